@@ -1,0 +1,26 @@
+"""The errors that users are meant to read."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """The user's config, data or arguments are at fault. Commands exit with status 2."""
+
+
+class QualityError(RuntimeError):
+    """A check on the results failed. Commands exit with status 3."""
+
+
+def suggestion(word: str, choices: Iterable[str]) -> str:
+    """A sentence that offers the nearest choice, or nothing where none is near."""
+    spellings = {choice.lower(): choice for choice in choices}
+    nearest = get_close_matches(word.lower(), spellings, n=1)
+    return f" Did you mean '{spellings[nearest[0]]}'?" if nearest else ""
+
+
+def listing(items: Iterable[object], limit: int = 8) -> str:
+    """Quoted items for a message, cut short where there are many."""
+    quoted = [f"'{str(item)[:60]}'" for item in items]
+    more = f" and {len(quoted) - limit} more" if len(quoted) > limit else ""
+    return ", ".join(quoted[:limit]) + more

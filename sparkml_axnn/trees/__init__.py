@@ -1,0 +1,1 @@
+"""Tree ensembles as flat arrays, with their prediction and Shapley kernels."""

@@ -1,0 +1,223 @@
+"""The sections of a config, and the rules that need no data to check."""
+
+from collections import Counter
+from datetime import date
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from sparkml_axnn.config.base import OneOrMore, Section, Value
+from sparkml_axnn.config.models import XGBoostSettings
+from sparkml_axnn.errors import listing
+
+MAX_REFERENCE_ROWS = 100_000
+Names = OneOrMore[str]
+Share = Annotated[float, Field(ge=0, lt=1)]
+
+
+def _repeats(names: list[str]) -> list[str]:
+    """Spark tells names apart without regard to case."""
+    counts = Counter(name.lower() for name in names)
+    return sorted({name for name in names if counts[name.lower()] > 1})
+
+
+class Csv(Section):
+    delimiter: str | None = Field(default=None, max_length=1)
+    decimal: Literal[".", ","] | None = None
+    encoding: str = "UTF-8"
+
+
+class Data(Section):
+    target: str
+    path: str | None = None
+    where: str | None = None
+    csv: Csv = Csv()
+    id: Names = []
+    bad: OneOrMore[Value] = []
+    task: Literal["binary", "regression"] = "binary"
+    weight: str | None = None
+    features: Annotated[Names, Field(min_length=1)] | None = None
+    exclude: Names = []
+    categorical: Names = []
+    special_values: dict[str, OneOrMore[Value]] = {}
+    protected: Names = []
+    keep: Names = []
+
+    @model_validator(mode="after")
+    def _roles_agree(self) -> Self:
+        if self.bad and self.task == "regression":
+            raise ValueError("`bad` applies to binary tasks only.")
+        features = self.features or []
+        if repeated := _repeats(features):
+            raise ValueError(f"`features` lists {listing(repeated)} more than once.")
+        for role, names in {"target": [self.target], "protected": self.protected, "exclude": self.exclude}.items():
+            if clash := _repeats([*features, *{name.lower() for name in names}]):
+                raise ValueError(f"{listing(clash)} cannot be under both `features` and `{role}`.")
+        return self
+
+    def specials(self, feature: str) -> list[str]:
+        return list(dict.fromkeys(self.special_values.get(feature, []) + self.special_values.get("*", [])))
+
+
+class Split(Section):
+    """By hash; by a column that names each row's part; or by time, with a hash for validation if need be."""
+
+    validation: Share = 0.15
+    test: Share = 0.15
+    by: Names = []
+    seed: int = Field(default=0, ge=0, lt=2**63)
+    column: str | None = None
+    time: str | None = None
+    validation_from: Value | None = None
+    test_from: Value | None = None
+
+    @property
+    def hashes(self) -> bool:
+        return not (self.column or self.validation_from) and bool(self.validation or (self.test and not self.time))
+
+    @property
+    def boundaries(self) -> list[Any]:
+        """`validation_from` and `test_from` where given: all numbers or all dates."""
+        given = [text for text in (self.validation_from, self.test_from) if text is not None]
+        try:
+            return [float(text) for text in given]
+        except ValueError:
+            pass
+        try:
+            return [date.fromisoformat(text) for text in given]
+        except ValueError:
+            raise ValueError(f"{listing(given)} must be all dates like 2017-01-31, or all numbers.") from None
+
+    @model_validator(mode="after")
+    def _one_form(self) -> Self:
+        if self.column:
+            allowed = {"column"}
+        elif self.time:
+            allowed = {"time", "test_from"} | (
+                {"validation_from"} if self.validation_from else {"validation", "by", "seed"}
+            )
+        else:
+            allowed = {"validation", "test", "by", "seed"}
+        if stray := sorted(self.model_fields_set - allowed):
+            form = "`column`" if self.column else "`time`" if self.time else "hash"
+            raise ValueError(f"{listing(stray)} cannot be used in this split by {form}.")
+        boundaries = self.boundaries
+        if self.time and not boundaries:
+            raise ValueError("a split by `time` needs `validation_from` or `test_from`.")
+        if len(boundaries) == 2 and boundaries[0] >= boundaries[1]:
+            raise ValueError("`validation_from` must come before `test_from`.")
+        if not self.time and self.validation + self.test >= 1:
+            raise ValueError("`validation` and `test` leave no rows to train on.")
+        return self
+
+
+class Compute(Section):
+    workers: Literal["auto"] | Annotated[int, Field(ge=1)] = "auto"
+    device: Literal["cpu", "cuda"] = "cpu"
+    allreduce: Literal["auto", "builtin"] = "auto"
+
+
+class NoScoreRule(Section):
+    column: str
+    values: Annotated[OneOrMore[Value | None], Field(min_length=1)]
+    code: str
+    text: str
+
+
+class Decision(Section):
+    cutoff: float | None = None
+    adverse_rate: float | None = Field(default=None, gt=0, lt=1)
+    adverse: Literal["above", "below"] = "above"
+    no_score: list[NoScoreRule] = []
+
+    @property
+    def decides(self) -> bool:
+        return self.cutoff is not None or self.adverse_rate is not None
+
+    @property
+    def sign(self) -> int:
+        """+1 where a higher score is worse for the customer."""
+        return 1 if self.adverse == "above" else -1
+
+    @model_validator(mode="after")
+    def _one_cutoff(self) -> Self:
+        if self.cutoff is not None and self.adverse_rate is not None:
+            raise ValueError("give `cutoff` or `adverse_rate`, not both.")
+        return self
+
+
+class Code(Section):
+    features: Annotated[Names, Field(min_length=1)]
+    text: str | None = None
+    missing_text: str | None = None
+    special_text: dict[Value, str] = {}
+    inquiries: bool = False
+
+
+class ReferenceFile(Section):
+    file: str
+
+
+class Reasons(Section):
+    top: int = Field(default=4, ge=1, le=100)
+    reference: Literal["cutoff", "population", "tree_path"] | ReferenceFile | None = None
+    reference_rows: int = Field(default=1000, ge=1, le=MAX_REFERENCE_ROWS)
+    codes: Annotated[dict[str, Code], Field(min_length=1)] | None = None
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        codes = self.codes or {}
+        if repeated := _repeats(list(codes)):
+            raise ValueError(f"the codes {listing(repeated)} differ only in letter case.")
+        if repeated := _repeats([feature for code in codes.values() for feature in code.features]):
+            raise ValueError(f"`codes` must hold each feature exactly once, but repeats {listing(repeated)}.")
+        if "reference_rows" in self.model_fields_set and self.reference not in (None, "cutoff", "population"):
+            raise ValueError("`reference_rows` applies only to the `cutoff` and `population` references.")
+        return self
+
+
+class Import(Section):
+    predicts: Literal["bad", "good"] | None = None
+    one_hot: dict[str, Names] = {}
+    categories: dict[str, list[Value]] = {}
+    missing: float | None = None
+    margin_offset: float = 0
+    rounds: int | None = Field(default=None, ge=1)
+    check_column: str | None = None
+    check_tolerance: float = Field(default=1e-5, gt=0)
+
+
+class Config(Section):
+    data: Data
+    split: Split = Split()
+    model: XGBoostSettings = XGBoostSettings()
+    compute: Compute = Compute()
+    decision: Decision = Decision()
+    reasons: Reasons = Reasons()
+    import_: Import = Field(default=Import(), alias="import")
+    seed: int = Field(default=0, ge=0, lt=2**31)
+
+    @property
+    def reference(self) -> str | ReferenceFile:
+        return self.reasons.reference or ("cutoff" if self.decision.decides else "population")
+
+    @property
+    def passed_through(self) -> list[str]:
+        return list(dict.fromkeys(self.data.id + self.data.keep))
+
+    def given(self) -> dict[str, Any]:
+        """The settings that the user wrote, as plain data."""
+        return self.model_dump(mode="json", by_alias=True, exclude_unset=True)
+
+    @model_validator(mode="after")
+    def _sections_agree(self) -> Self:
+        binary, cutoff = self.data.task == "binary", self.decision.cutoff
+        if binary and cutoff is not None and not 0 < cutoff < 1:
+            raise ValueError(f"decision.cutoff is a probability, so it must lie between 0 and 1; got {cutoff:g}.")
+        if self.reference == "cutoff" and not self.decision.decides:
+            raise ValueError("the `cutoff` reference needs decision.cutoff or decision.adverse_rate.")
+        if self.model.eval_metric and binary != (self.model.eval_metric not in ("rmse", "mae")):
+            raise ValueError(f"model.eval_metric '{self.model.eval_metric}' does not suit a {self.data.task} task.")
+        if clash := {rule.code for rule in self.decision.no_score} & set(self.reasons.codes or ()):
+            raise ValueError(f"{listing(sorted(clash))} is both a reason code and a no_score code.")
+        return self

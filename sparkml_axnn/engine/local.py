@@ -1,0 +1,113 @@
+"""The engine in this process, for pandas frames. It starts no JVM."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+
+import numba
+import pandas as pd
+import pyarrow as pa
+
+from sparkml_axnn.config.sections import Compute
+from sparkml_axnn.engine.rows import Batches, Result, Rows, Summary, Worker, threaded, total
+from sparkml_axnn.errors import InputError
+
+_BATCH_ROWS = 1 << 14
+_THREADS: int = numba.config.NUMBA_NUM_THREADS
+
+
+def to_arrow(column: pd.Series | pa.ChunkedArray) -> pa.ChunkedArray:
+    if isinstance(column, pd.Series):
+        try:
+            column = pa.array(column, from_pandas=True)
+        except (pa.ArrowInvalid, pa.ArrowTypeError, OverflowError):  # Python objects of mixed types
+            column = pa.array(column.astype("string"))
+    return pa.chunked_array(column)
+
+
+def to_pandas(column: pd.Series | pa.ChunkedArray) -> pd.Series:
+    if isinstance(column, pd.Series):
+        return column.reset_index(drop=True)
+    return column.to_pandas(types_mapper={pa.bool_(): pd.BooleanDtype()}.get)
+
+
+@dataclass
+class LocalRows(Rows):
+    """Columns become Arrow only when a function reads them, so carried ones keep their pandas types."""
+
+    columns: list[str]
+    data: list[pd.Series | pa.ChunkedArray]
+    index: pd.Index | None = None
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame) -> "LocalRows":
+        return cls([str(name) for name in frame.columns], [column for _, column in frame.items()], frame.index)
+
+    @cached_property
+    def _table(self) -> pa.Table:
+        return pa.Table.from_arrays([to_arrow(column) for column in self.data], self.columns)
+
+    def _batches(self) -> Batches:
+        for start in range(0, len(self._table), _BATCH_ROWS):
+            yield from self._table.slice(start, _BATCH_ROWS).combine_chunks().to_batches()
+
+    @property
+    def schema(self) -> pa.Schema:
+        return self._table.schema
+
+    def take(self, columns: Sequence[tuple[str, int]]) -> "LocalRows":
+        return LocalRows([name for name, _ in columns], [self.data[position] for _, position in columns], self.index)
+
+    def where(self, condition: str) -> "LocalRows":
+        raise InputError(
+            "data.where is Spark SQL, which a pandas frame cannot run. "
+            "Filter the frame and remove the setting, or pass a Spark DataFrame."
+        )
+
+    def count(self) -> int:
+        return len(self.data[0])
+
+    def map(
+        self,
+        transform: Callable[[pa.RecordBatch], pa.RecordBatch],
+        schema: pa.Schema,
+        reads: Sequence[str] | None = None,
+        carry: Mapping[str, int] | None = None,
+    ) -> "LocalRows":
+        batches = (self if reads is None else self.select(reads))._batches()
+        made = pa.Table.from_batches(
+            threaded(transform, batches, _THREADS if self.count() > _BATCH_ROWS else 1), schema
+        )
+        carried = self.take(list((carry or {}).items()))
+        return LocalRows(
+            carried.columns + schema.names,
+            carried.data + made.columns,
+            self.index if len(made) == self.count() else None,
+        )
+
+    def fold_partitions(self, summarise: Callable[[Batches], Iterable[Summary]]) -> Summary | None:
+        return total(summarise(self._batches()))
+
+    def plan_workers(self, compute: Compute, useful: int) -> int:
+        if compute.workers not in ("auto", 1):
+            raise InputError(
+                f"compute.workers is {compute.workers}, but a pandas frame trains in one process. "
+                "Use auto, or pass a Spark DataFrame."
+            )
+        return 1
+
+    @contextmanager
+    def dealt(self, workers: int | None, order: Sequence[str]) -> Iterator["LocalRows"]:
+        yield LocalRows(self.columns, self._table.sort_by([(name, "ascending") for name in order]).columns)
+
+    def gang(self, work: Callable[[Batches, Worker], Result]) -> Result:
+        return work(self._batches(), Worker(threads=_THREADS))
+
+    def frame(self) -> pd.DataFrame:
+        frame = pd.DataFrame(
+            {name: to_pandas(column) for name, column in zip(self.columns, self.data, strict=True)}, copy=True
+        )
+        if self.index is not None:
+            frame.index = self.index
+        return frame

@@ -1,0 +1,126 @@
+"""What the jobs may ask of a table of rows, wherever it lives."""
+
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field
+from typing import Any, Protocol, Self, TypeVar
+
+import pyarrow as pa
+
+from sparkml_axnn.config.sections import Compute
+from sparkml_axnn.features.names import bind
+
+
+class Mergeable(Protocol):
+    def __add__(self, other: Self, /) -> Self: ...
+
+
+Summary = TypeVar("Summary", bound=Mergeable)
+Result = TypeVar("Result")
+Batches = Iterator[pa.RecordBatch]
+
+
+@dataclass(frozen=True)
+class Worker:
+    """One member of a gang."""
+
+    rank: int = 0
+    threads: int = 1
+    gpu: int | None = None  # the one that Spark assigned
+    # Joins the others. Inside it, XGBoost and `xgboost.collective` reduce across the gang.
+    joined: Callable[[], AbstractContextManager[Any]] = field(default=nullcontext)
+
+
+class Rows(ABC):
+    """Functions see Arrow batches with these `columns`. `untyped` says that all arrive as text, as from CSV."""
+
+    columns: list[str]
+    untyped: bool = False
+
+    @property
+    @abstractmethod
+    def schema(self) -> pa.Schema: ...
+
+    @abstractmethod
+    def take(self, columns: Sequence[tuple[str, int]]) -> Self:
+        """The columns at the given positions, under the given names."""
+
+    def select(self, names: Iterable[str]) -> Self:
+        return self.take(list(bind(self.columns, names).items()))
+
+    def respelled(self, names: Iterable[str]) -> Self:
+        """All columns, with the named ones spelled as given."""
+        spelling = {position: name for name, position in bind(self.columns, names).items()}
+        return self.take(
+            [(spelling.get(position, name.strip()), position) for position, name in enumerate(self.columns)]
+        )
+
+    @abstractmethod
+    def where(self, condition: str) -> Self:
+        """The rows that meet a Spark SQL condition."""
+
+    @abstractmethod
+    def count(self) -> int: ...
+
+    @abstractmethod
+    def map(
+        self,
+        transform: Callable[[pa.RecordBatch], pa.RecordBatch],
+        schema: pa.Schema,
+        reads: Sequence[str] | None = None,
+        carry: Mapping[str, int] | None = None,
+    ) -> Self:
+        """The untouched columns at the positions in `carry`, then what `transform` makes of those in `reads`."""
+
+    @abstractmethod
+    def fold_partitions(self, summarise: Callable[[Batches], Iterable[Summary]]) -> Summary | None:
+        """The sum of all the summaries that `summarise` yields for each partition; None for none."""
+
+    def fold(self, summarise: Callable[[pa.RecordBatch], Summary]) -> Summary | None:
+        return self.fold_partitions(lambda batches: map(summarise, batches))
+
+    @abstractmethod
+    def plan_workers(self, compute: Compute, useful: int) -> int:
+        """The size of a gang, where `useful` workers would have enough to do."""
+
+    @abstractmethod
+    def dealt(self, workers: int | None, order: Sequence[str]) -> AbstractContextManager[Self]:
+        """Kept for reuse: one partition for each worker by the first column of `order`, each sorted by all.
+
+        What follows then no longer depends on how the rows arrived. With no gang to follow, `workers` is None.
+        """
+
+    @abstractmethod
+    def gang(self, work: Callable[[Batches, Worker], Result]) -> Result:
+        """Run `work` on all partitions of `dealt` rows at once, and return the first worker's result."""
+
+    @abstractmethod
+    def frame(self) -> Any:
+        """As the kind of DataFrame that the rows came from."""
+
+
+def total(summaries: Iterable[Summary]) -> Summary | None:
+    result = None
+    for summary in summaries:
+        result = summary if result is None else result + summary
+    return result
+
+
+def threaded(
+    function: Callable[[pa.RecordBatch], Result], batches: Iterable[pa.RecordBatch], threads: int
+) -> Iterator[Result]:
+    """`map`, in order, with no more batches in flight than there are threads."""
+    if threads == 1:
+        yield from map(function, batches)
+        return
+    with ThreadPoolExecutor(threads) as pool:
+        running: deque[Future[Result]] = deque()
+        for batch in batches:
+            running.append(pool.submit(function, batch))
+            if len(running) > threads:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()

@@ -1,0 +1,170 @@
+"""The engine on Spark, through the DataFrame API."""
+
+import pickle
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pyarrow as pa
+from pyspark import StorageLevel
+from pyspark.sql import DataFrame, Observation
+from pyspark.sql import functions as F
+from pyspark.sql.pandas.types import from_arrow_type, to_arrow_type
+from pyspark.sql.types import StructField, StructType
+
+from sparkml_axnn.config.sections import Compute
+from sparkml_axnn.engine.cluster import plan_workers, task_slots, task_threads, this_worker
+from sparkml_axnn.engine.failures import readable_failures
+from sparkml_axnn.engine.filtering import filtered
+from sparkml_axnn.engine.rows import Batches, Result, Rows, Summary, Worker, threaded, total
+from sparkml_axnn.features.names import bind
+
+_Step = Callable[[pa.RecordBatch], tuple[pa.RecordBatch, Any]]
+_PARTITIONS_WHEN_UNKNOWN = 16
+
+
+def _positional(count: int) -> list[str]:
+    return [f"c{position}" for position in range(count)]
+
+
+def _pickled(value: object) -> pa.RecordBatch:
+    return pa.record_batch({"value": pa.array([pickle.dumps(value)], pa.binary())})
+
+
+@dataclass(frozen=True)
+class SparkRows(Rows):
+    """Inside, columns are named by position: users' names may hold dots and backticks, or differ only in case."""
+
+    df: DataFrame
+    columns: list[str]
+    untyped: bool = False
+    workers: int = 1
+
+    @classmethod
+    def of(cls, df: DataFrame, *, untyped: bool = False) -> "SparkRows":
+        return cls(df.toDF(*_positional(len(df.columns))), df.columns, untyped)
+
+    @property
+    def schema(self) -> pa.Schema:
+        return pa.schema(
+            (name, to_arrow_type(field.dataType, timezone="UTC"))
+            for name, field in zip(self.columns, self.df.schema, strict=True)
+        )
+
+    def take(self, columns: Sequence[tuple[str, int]]) -> "SparkRows":
+        df = self.df.selectExpr(*(f"c{position} AS c{new}" for new, (_, position) in enumerate(columns)))
+        return replace(self, df=df, columns=[name for name, _ in columns])
+
+    def where(self, condition: str) -> "SparkRows":
+        return replace(self, df=filtered(self.df, self.columns, condition, untyped=self.untyped))
+
+    def count(self) -> int:
+        with readable_failures():
+            return self.df.count()
+
+    def map(
+        self,
+        transform: Callable[[pa.RecordBatch], pa.RecordBatch],
+        schema: pa.Schema,
+        reads: Sequence[str] | None = None,
+        carry: Mapping[str, int] | None = None,
+    ) -> "SparkRows":
+        df = self._map(lambda batch: (transform(batch), None), schema, reads, carry or {})
+        return SparkRows(df.drop("summary"), [*(carry or {}), *schema.names])
+
+    def map_and_fold(
+        self,
+        step: Callable[[pa.RecordBatch], tuple[pa.RecordBatch, Summary]],
+        schema: pa.Schema,
+        reads: Sequence[str],
+        carry: Mapping[str, int],
+    ) -> tuple["SparkRows", Callable[[], Summary | None]]:
+        """`map` and `fold` in one pass. The second result gives the sum, once an action has run on the first."""
+        observation = Observation()
+        df = self._map(step, schema, reads, carry).observe(observation, F.collect_list("summary").alias("summaries"))
+        rows = SparkRows(df.drop("summary"), [*carry, *schema.names])
+        return rows, lambda: total(pickle.loads(summary) for summary in observation.get.get("summaries", []))
+
+    def _map(self, step: _Step, schema: pa.Schema, reads: Sequence[str] | None, carry: Mapping[str, int]) -> DataFrame:
+        read = bind(self.columns, self.columns if reads is None else reads)
+        sent = sorted({*read.values(), *carry.values()})
+        read_places = [sent.index(position) for position in read.values()]
+        carried_places = [sent.index(position) for position in carry.values()]
+        fields = self.df.schema.fields
+        kinds = [fields[position].dataType for position in carry.values()] + [
+            from_arrow_type(field.type) for field in schema
+        ]
+        names, read_names = _positional(len(kinds)), list(read)
+
+        def run_step(batch: pa.RecordBatch) -> tuple[pa.RecordBatch, Any]:
+            made, summary = step(batch.select(read_places).rename_columns(read_names))
+            return pa.RecordBatch.from_arrays(
+                [batch.column(place) for place in carried_places] + made.columns, names
+            ), summary
+
+        output = StructType([StructField(name, kind) for name, kind in zip(names, kinds, strict=True)]).add(
+            "summary", "binary"
+        )
+        source = self.df.selectExpr(*(f"c{position}" for position in sent))
+        return source.mapInArrow(lambda batches: _with_summary(threaded(run_step, batches, task_threads())), output)
+
+    def fold_partitions(self, summarise: Callable[[Batches], Iterable[Summary]]) -> Summary | None:
+        summaries = self._collect(lambda batches: total(summarise(batches)), barrier=False)
+        return total(summaries)
+
+    def gang(self, work: Callable[[Batches, Worker], Result]) -> Result:
+        together = self.workers > 1
+
+        def run(batches: Batches) -> Result | None:
+            worker = this_worker(together=together)
+            result = work(batches, worker)
+            return result if worker.rank == 0 else None
+
+        return next(self._collect(run, barrier=together))
+
+    def _collect(self, run: Callable[[Batches], Result | None], *, barrier: bool) -> Iterator[Result]:
+        columns = self.columns
+
+        def on_partition(batches: Iterable[pa.RecordBatch]) -> Batches:
+            result = run(batch.rename_columns(columns) for batch in batches if len(batch))
+            if result is not None:
+                yield _pickled(result)
+
+        with readable_failures():
+            rows = self.df.mapInArrow(on_partition, "value binary", barrier=barrier).collect()
+        return (pickle.loads(row.value) for row in rows)
+
+    def plan_workers(self, compute: Compute, useful: int) -> int:
+        return plan_workers(self.df.sparkSession, compute, useful)
+
+    @contextmanager
+    def dealt(self, workers: int | None, order: Sequence[str]) -> Iterator["SparkRows"]:
+        workers = workers or task_slots(self.df.sparkSession) or _PARTITIONS_WHEN_UNKNOWN
+        keys = [f"c{self.columns.index(name)}" for name in order]
+        df = self.df.repartition(workers, keys[0]).sortWithinPartitions(*keys).persist(StorageLevel.MEMORY_AND_DISK)
+        try:
+            rows = replace(self, df=df, workers=workers)
+            rows.count()  # Bad input then fails here, before any worker waits for another.
+            yield rows
+        finally:
+            df.unpersist()
+
+    def frame(self) -> DataFrame:
+        return self.df.toDF(*self.columns)
+
+
+def _with_summary(results: Iterable[tuple[pa.RecordBatch, Any]]) -> Batches:
+    """Add a column that is null but for the partition's last row, which holds the sum of its summaries."""
+    held, running = None, None
+    for batch, summary in results:
+        if held is not None:
+            yield held.append_column("summary", pa.nulls(len(held), pa.binary()))
+            held = None
+        if summary is None:
+            yield batch.append_column("summary", pa.nulls(len(batch), pa.binary()))
+        elif len(batch):
+            held, running = batch, summary if running is None else running + summary
+    if held is not None:
+        last = pa.concat_arrays([pa.nulls(len(held) - 1, pa.binary()), _pickled(running)["value"]])
+        yield held.append_column("summary", last)

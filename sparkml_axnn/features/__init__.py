@@ -1,0 +1,1 @@
+"""From users' columns, as Arrow arrays, to the matrix that predictors read."""

@@ -1,0 +1,103 @@
+"""The one encoder, for training, scoring and explaining."""
+
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from pydantic import BaseModel
+
+from sparkml_axnn.features.matching import MISSING, OTHER, find
+from sparkml_axnn.features.numbers import is_text, parse_text, to_numbers
+
+_LARGEST = 1e37  # Infinities stop here: beyond real values, with room left for XGBoost's last bin edge.
+
+
+class Input(BaseModel, frozen=True):
+    """One column of the user's data, and the matrix columns that it fills.
+
+    - numeric: one column; where `flags` is given, special values leave it missing, and each flag has a 0/1 column.
+    - categorical: one column of indexes into `levels`; missing for an unseen level.
+    - one_hot: a 0/1 column for each of the first `len(columns)` levels; a level "nan" stands for missing.
+    """
+
+    name: str
+    feature: str
+    kind: Literal["numeric", "categorical", "one_hot"]
+    columns: list[int]
+    levels: list[str] = []
+    specials: list[str] = []
+    flags: list[str] | None = None
+
+
+class Encoded(NamedTuple):
+    matrix: NDArray[np.float32]  # (rows, columns), column-major, NaN where missing
+    states: NDArray[np.int16]  # (inputs, rows): MISSING, OTHER or an index into the input's specials
+    unseen: NDArray[np.int64]  # by input: how many rows hold a level that the model does not know
+
+
+class Encoder(BaseModel, frozen=True):
+    inputs: list[Input]
+    column_names: list[str]
+    missing_value: float | None = None  # what an imported model was trained to read as missing
+
+    @property
+    def names(self) -> list[str]:
+        return [source.name for source in self.inputs]
+
+    @property
+    def features(self) -> list[str]:
+        return list(dict.fromkeys(source.feature for source in self.inputs))
+
+    @cached_property
+    def _special_numbers(self) -> list[NDArray[np.float64]]:
+        return [parse_text(pa.array(source.specials, pa.string()))[0] for source in self.inputs]
+
+    def encode(self, batch: pa.RecordBatch) -> Encoded:
+        matrix = np.empty((len(batch), len(self.column_names)), np.float32, order="F")
+        states = np.empty((len(self.inputs), len(batch)), np.int16)
+        unseen = np.zeros(len(self.inputs), np.int64)
+        for index, source in enumerate(self.inputs):
+            if source.kind == "numeric":
+                self._encode_numbers(index, batch[source.name], matrix, states[index])
+            else:
+                unseen[index] = _encode_levels(source, batch[source.name], matrix, states[index])
+        if self.missing_value is not None:
+            matrix[matrix == np.float32(self.missing_value)] = np.nan
+        return Encoded(matrix, states, unseen)
+
+    def _encode_numbers(
+        self, index: int, column: pa.Array, matrix: NDArray[np.float32], state: NDArray[np.int16]
+    ) -> None:
+        source = self.inputs[index]
+        numbers = to_numbers(column, source.name, source.specials)
+        absent = np.isnan(numbers)
+        state[:] = OTHER
+        if self.missing_value:  # A zero that a sparse matrix dropped is still a zero to the customer.
+            state[numbers == self.missing_value] = MISSING
+        values = matrix[:, source.columns[0]]
+        np.clip(numbers, -_LARGEST, _LARGEST, out=values)
+        if absent.any():
+            values[absent] = np.nan  # one NaN bit pattern, for hashing
+            is_worded = source.specials and is_text(column.type)
+            state[absent] = find(column.filter(absent), source.name, source.specials) if is_worded else MISSING
+        for place, special in enumerate(self._special_numbers[index].tolist()):
+            state[numbers == special] = place
+        if source.flags is not None and source.specials:
+            values[state >= 0] = np.nan
+            for flag, target in zip(source.flags, source.columns[1:], strict=True):
+                matrix[:, target] = state == source.specials.index(flag)
+
+
+def _encode_levels(source: Input, column: pa.Array, matrix: NDArray[np.float32], state: NDArray[np.int16]) -> int:
+    codes = find(column, source.name, source.levels)
+    state[:] = find(column, source.name, source.specials) if source.specials else OTHER
+    state[state == MISSING] = OTHER  # A word such as NA can be a known level.
+    state[(codes == MISSING) & (state == OTHER)] = MISSING
+    if source.kind == "categorical":
+        matrix[:, source.columns[0]] = np.where(codes < 0, np.nan, codes)
+    else:
+        for code, target in enumerate(source.columns):
+            matrix[:, target] = (codes == code) | ((codes == MISSING) & (source.levels[code] == "nan"))
+    return int(np.count_nonzero(codes == OTHER))

@@ -1,0 +1,101 @@
+"""Fit the encoder from summaries of columns, which merge across partitions."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from sparkml_axnn.config.sections import Data
+from sparkml_axnn.errors import InputError
+from sparkml_axnn.features.encoder import Encoder, Input
+from sparkml_axnn.features.matching import find, is_missing_word, loose, to_text
+from sparkml_axnn.features.numbers import is_text, not_a_number, number_like, parse_text, plain, to_numbers, without
+
+MAX_LEVELS = 10_000
+
+
+@dataclass(frozen=True)
+class Profile:
+    levels: pa.Array | None  # distinct values as text; None past MAX_LEVELS, and for typed numbers
+    numbers: int = 0  # entries that are numbers, or meant to be
+    words: int = 0  # entries that are neither numbers, special nor missing
+    example: str | None = None  # the first in sort order that does not parse
+    specials: frozenset[str] = frozenset()  # those that occur
+
+    @property
+    def is_numeric(self) -> bool:
+        """One stray word does not make a column of numbers a category."""
+        return self.numbers >= self.words
+
+    def __add__(self, other: "Profile") -> "Profile":
+        known = self.levels is not None and other.levels is not None
+        return Profile(
+            _distinct(pa.concat_arrays([self.levels, other.levels])) if known else None,
+            self.numbers + other.numbers,
+            self.words + other.words,
+            min(filter(None, (self.example, other.example)), default=None),
+            self.specials | other.specials,
+        )
+
+
+def _distinct(values: pa.Array) -> pa.Array | None:
+    distinct = pc.unique(plain(values)).drop_null() if values.null_count < len(values) else pa.array([], pa.string())
+    return pc.unique(to_text(distinct)).drop_null() if len(distinct) <= MAX_LEVELS else None
+
+
+def profile(column: pa.Array, name: str, specials: Sequence[str], *, categorical: bool) -> Profile:
+    """Text that is not known to be `categorical` is profiled both ways."""
+    if categorical:
+        return Profile(_distinct(column), words=len(column) - column.null_count)
+    levels, words = None, pa.array([], pa.string())
+    if is_text(column.type):
+        levels, (numbers, words) = _distinct(column), parse_text(column)
+        column, words = column.filter(np.isnan(numbers)), without(words, specials)
+    else:
+        numbers, column = np.asarray(to_numbers(column, name)), column.slice(0, 0)
+    special_numbers = parse_text(pa.array(specials, pa.string()))[0].tolist()
+    seen = {text for text, number in zip(specials, special_numbers, strict=True) if np.any(numbers == number)}
+    if specials:
+        seen |= {specials[place] for place in np.unique(find(column, name, specials)) if place >= 0}
+    misspelt = len(number_like(words))
+    n_numbers = int(np.count_nonzero(~np.isnan(numbers))) + misspelt
+    return Profile(levels, n_numbers, len(words) - misspelt, pc.min(words).as_py(), frozenset(seen))
+
+
+def fit_encoder(profiles: Mapping[str, Profile], data: Data, *, untyped: bool) -> Encoder:
+    inputs: list[Input] = []
+    names: list[str] = []
+    for name, seen in profiles.items():
+        specials = data.specials(name)
+        if seen.is_numeric and name not in data.categorical:
+            if seen.example is not None:
+                raise not_a_number(name, seen.example)
+            flags = [special for special in specials if special in seen.specials]
+            columns = list(range(len(names), len(names) + 1 + len(flags)))
+            inputs.append(
+                Input(name=name, feature=name, kind="numeric", columns=columns, specials=specials, flags=flags)
+            )
+            names += [name, *(f"{name}={flag}" for flag in flags)]
+        else:
+            levels = known_levels(name, seen)
+            if untyped:  # A text file has no other way to write null.
+                named = {loose(special) for special in specials}
+                levels = [level for level in levels if not is_missing_word(level) or loose(level) in named]
+            inputs.append(
+                Input(
+                    name=name, feature=name, kind="categorical", columns=[len(names)], levels=levels, specials=specials
+                )
+            )
+            names.append(name)
+    return Encoder(inputs=inputs, column_names=names)
+
+
+def known_levels(name: str, seen: Profile) -> list[str]:
+    if seen.levels is None:
+        raise InputError(
+            f"Column '{name}' has more than {MAX_LEVELS:,} distinct values, the limit for a category. "
+            "Group them, or list the column under data.exclude."
+        )
+    return sorted(seen.levels.to_pylist())

@@ -1,0 +1,73 @@
+"""Write a folder beside its destination, and move it there only when it is whole."""
+
+import re
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from sparkml_axnn.errors import InputError, listing
+from sparkml_axnn.io.store import Location
+
+
+@dataclass(frozen=True)
+class FolderKind:
+    """How to know a folder of ours: `marker` is in it, and every other name fits `others`."""
+
+    description: str
+    marker: str
+    others: str
+
+    def strangers(self, entries: Iterable[str]) -> list[str]:
+        ours = re.compile(rf"{re.escape(self.marker)}|{self.others}|\..+\.crc|\.DS_Store")
+        return sorted(name for name in entries if not ours.fullmatch(name))
+
+
+def _set_aside(destination: Location) -> Location:
+    return destination.parent / f".{destination.name}.previous"
+
+
+def check_destination(
+    destination: Location, kind: FolderKind, *, overwrite: bool, inputs: Iterable[Location] = ()
+) -> None:
+    """Refuse a destination that publishing would harm. Call it before the work too, to fail early."""
+    for source in inputs:
+        if destination.holds(source) or source.holds(destination):
+            raise InputError(f"The output {destination} overlaps {source}, which this run reads. Choose another path.")
+    previous = _set_aside(destination)
+    if previous.exists() and not destination.exists():  # A run was killed between its two renames.
+        previous.rename(destination)
+    entries = destination.entries()
+    if not destination.exists() or entries == []:
+        return
+    if entries is None or kind.marker not in entries:
+        raise InputError(
+            f"{destination} exists and is not {kind.description}, so it is never replaced. Choose another path."
+        )
+    if not overwrite:
+        raise InputError(f"{destination} already exists. Pass --overwrite (in Python, overwrite=True) to replace it.")
+    if strangers := kind.strangers(entries):
+        raise InputError(
+            f"{destination} also holds {listing(strangers)}, which replacing it would delete. "
+            "Move that away, or choose another path."
+        )
+
+
+@contextmanager
+def publishing(destination: Location, kind: FolderKind, *, overwrite: bool) -> Iterator[Location]:
+    """Yield a folder to fill. If the block fails, the destination stays as it was."""
+    check_destination(destination, kind, overwrite=overwrite)
+    staged, previous = destination.parent / f".{destination.name}.staged-{uuid.uuid4().hex}", _set_aside(destination)
+    try:
+        yield staged
+        check_destination(destination, kind, overwrite=overwrite)
+        if previous.exists():
+            previous.remove_folder()
+        if destination.exists():
+            destination.rename(previous)
+        staged.rename(destination)
+    finally:
+        if previous.exists():
+            previous.remove_folder() if destination.exists() else previous.rename(destination)
+        if staged.exists():
+            staged.remove_folder()

@@ -1,0 +1,1 @@
+../sparkml_axnn/demo/demo.yaml

@@ -1,0 +1,3 @@
+from sparkml_axnn.cli import main
+
+main()

@@ -1,0 +1,76 @@
+"""A model's parts, and the ids that name them."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit
+
+from sparkml_axnn.config import Config
+from sparkml_axnn.features.encoder import Encoder
+from sparkml_axnn.reasons.codebook import Wording
+from sparkml_axnn.trees.ensemble import TreeEnsemble
+from sparkml_axnn.trees.explainer import Reference
+
+
+def to_score(margin: NDArray[np.float64], config: Config) -> NDArray[np.float64]:
+    return np.asarray(expit(margin)) if config.data.task == "binary" else margin
+
+
+def _digest(description: Any, arrays: Iterable[NDArray[Any]]) -> str:
+    digest = hashlib.sha256(json.dumps(description, sort_keys=True).encode())
+    for array in arrays:
+        digest.update(f"{array.dtype.str}{array.shape}".encode())
+        digest.update(array.tobytes())
+    return digest.hexdigest()[:16]
+
+
+@dataclass(frozen=True, eq=False)
+class Bundle:
+    config: Config
+    encoder: Encoder
+    predictor: TreeEnsemble
+    wordings: list[Wording]
+    cutoff: float | None  # as configured, or as `adverse_rate` fixed it
+    reference: Reference | None  # None for `tree_path`
+    history: dict[str, Any] = field(
+        default_factory=dict
+    )  # metrics, row counts and the like: nothing that scoring reads
+    native_files: dict[str, bytes] = field(default_factory=dict)  # the predictor in its own library's format
+
+    @property
+    def inputs(self) -> list[str]:
+        """The columns that scoring computes from."""
+        return list(dict.fromkeys(self.encoder.names + [rule.column for rule in self.config.decision.no_score]))
+
+    def is_adverse(self, score: NDArray[np.float64]) -> NDArray[np.bool_]:
+        if self.cutoff is None:
+            return np.zeros(len(score), np.bool_)
+        return self.config.decision.sign * (score - self.cutoff) > 0
+
+    @cached_property
+    def predictor_id(self) -> str:
+        return _digest(
+            [self.config.data.task, self.encoder.model_dump(exclude_defaults=True)], self.predictor.to_arrays().values()
+        )
+
+    @cached_property
+    def model_id(self) -> str:
+        config = self.config
+        settings = {
+            "predictor": self.predictor_id,
+            "id": config.data.id,
+            "keep": config.data.keep,
+            "csv": config.data.csv.model_dump(exclude_defaults=True),
+            "cutoff": self.cutoff,
+            "adverse": config.decision.adverse,
+            "no_score": [rule.model_dump() for rule in config.decision.no_score],
+            "top": config.reasons.top,
+            "codes": [asdict(wording) for wording in self.wordings],
+        }
+        return _digest(settings, self.reference or ())

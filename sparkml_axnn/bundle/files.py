@@ -1,0 +1,97 @@
+"""The files of a model folder. None holds code, and none is unpickled."""
+
+import hashlib
+import io
+import json
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from sparkml_axnn.bundle.contents import Bundle
+from sparkml_axnn.config import load_config
+from sparkml_axnn.errors import InputError
+from sparkml_axnn.features.encoder import Encoder
+from sparkml_axnn.reasons.codebook import Wording
+from sparkml_axnn.trees.ensemble import TreeEnsemble
+from sparkml_axnn.trees.explainer import Reference
+
+FORMAT_VERSION = 1
+MANIFEST, TREES, REFERENCE, BOOSTER = "manifest.json", "trees.npz", "reference.parquet", "booster.json"
+DATA_FILES = (TREES, REFERENCE, BOOSTER)
+
+
+def describe(bundle: Bundle) -> dict[str, Any]:
+    return {
+        "format_version": FORMAT_VERSION,
+        "model_id": bundle.model_id,
+        "predictor_id": bundle.predictor_id,
+        **bundle.history,
+        "cutoff": bundle.cutoff,
+        "config": bundle.config.given(),
+        "schema": bundle.encoder.model_dump(),
+        "codes": [asdict(wording) for wording in bundle.wordings],
+    }
+
+
+def to_files(bundle: Bundle) -> dict[str, bytes]:
+    trees = io.BytesIO()
+    np.savez_compressed(trees, allow_pickle=False, **bundle.predictor.to_arrays())
+    files = {TREES: trees.getvalue(), **bundle.native_files}
+    if bundle.reference:
+        matrix, weights = bundle.reference
+        rows = io.BytesIO()
+        pq.write_table(pa.Table.from_arrays([*matrix.T, weights], [*bundle.encoder.column_names, "(weight)"]), rows)
+        files[REFERENCE] = rows.getvalue()
+    manifest = describe(bundle) | {
+        "checksums": {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
+    }
+    return files | {MANIFEST: json.dumps(manifest, indent=2, ensure_ascii=False).encode()}
+
+
+def from_files(read: Callable[[str], bytes], folder: str) -> Bundle:
+    try:
+        return _from_files(read, folder)
+    except InputError:
+        raise
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise InputError(f"{MANIFEST} in {folder} is damaged ({type(error).__name__}: {str(error)[:200]}).") from None
+
+
+def _from_files(read: Callable[[str], bytes], folder: str) -> Bundle:
+    manifest = json.loads(read(MANIFEST))
+    if (version := manifest.pop("format_version")) != FORMAT_VERSION:
+        raise InputError(
+            f"The model in {folder} has format version {version}, and this release reads up to {FORMAT_VERSION}. "
+            "Upgrade sparkml-axnn."
+        )
+    files = {}
+    for name, checksum in manifest.pop("checksums").items():
+        if name not in DATA_FILES or hashlib.sha256(content := read(name)).hexdigest() != checksum:
+            raise InputError(f"{name} in {folder} does not match its checksum: it was cut short or altered.")
+        files[name] = content
+    reference = None
+    if REFERENCE in files:
+        *columns, weights = (
+            column.to_numpy() for column in pq.ParquetFile(io.BytesIO(files.pop(REFERENCE))).read().columns
+        )
+        reference = Reference(np.column_stack(columns), weights)
+    saved_id, _ = manifest.pop("model_id"), manifest.pop("predictor_id")
+    bundle = Bundle(
+        config=load_config(manifest.pop("config")),
+        encoder=Encoder.model_validate(manifest.pop("schema")),
+        predictor=TreeEnsemble.from_arrays(dict(np.load(io.BytesIO(files.pop(TREES))))),
+        wordings=[Wording(**wording) for wording in manifest.pop("codes")],
+        cutoff=manifest.pop("cutoff"),
+        reference=reference,
+        history=manifest,
+        native_files=files,
+    )
+    if bundle.model_id != saved_id or bundle.config.decision.cutoff not in (None, bundle.cutoff):
+        raise InputError(
+            f"{MANIFEST} in {folder} no longer matches its model_id: it was edited. Make such changes with `revise`."
+        )
+    return bundle

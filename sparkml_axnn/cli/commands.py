@@ -1,0 +1,196 @@
+"""One function for each command."""
+
+import logging
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Exit, Option, Typer
+
+from sparkml_axnn.cli import display
+from sparkml_axnn.cli.context import Context, with_data
+from sparkml_axnn.cli.options import (
+    Conf,
+    ConfigPath,
+    DevelopmentData,
+    Format,
+    Master,
+    ModelOut,
+    ModelPath,
+    Overwrite,
+    Where,
+)
+from sparkml_axnn.config import load_config, load_revision
+from sparkml_axnn.version import __version__
+
+if TYPE_CHECKING:
+    from sparkml_axnn.bundle import Bundle
+
+log = logging.getLogger(__name__)
+app = Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(__version__)
+        raise Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[bool, Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Credit models on Spark, scored with exact Shapley reason codes."""
+
+
+def _save(bundle: "Bundle", out: str, overwrite: bool) -> None:
+    from sparkml_axnn.model import Model
+
+    Model(bundle).save(out, overwrite=overwrite)
+    log.info(
+        "Saved model %s to %s.%s",
+        bundle.model_id,
+        out,
+        "" if bundle.cutoff is None else f" Its cutoff is {bundle.cutoff:.6g}.",
+    )
+
+
+@app.command()
+def train(
+    config: ConfigPath,
+    out: ModelOut,
+    data: DevelopmentData = None,
+    where: Where = None,
+    overwrite: Overwrite = False,
+    master: Master = None,
+    conf: Conf = None,
+) -> None:
+    """Train and evaluate a model, freeze its reason reference, and save it."""
+    settings, context = with_data(load_config(config), data, where), Context(master, conf)
+    context.check_model_output(out, overwrite)
+    from sparkml_axnn.training.train import train_bundle
+
+    bundle = train_bundle(context.development_rows(settings, out), settings)
+    _save(bundle, out, overwrite)
+    display.show_metrics(bundle.history["metrics"])
+
+
+@app.command("import")
+def import_(
+    config: ConfigPath,
+    source: Annotated[str, Option("--from", metavar="FILE", help="An XGBoost model, saved as .json or .ubj.")],
+    out: ModelOut,
+    data: DevelopmentData = None,
+    where: Where = None,
+    overwrite: Overwrite = False,
+    master: Master = None,
+    conf: Conf = None,
+) -> None:
+    """Wrap a model that was trained elsewhere."""
+    settings, context = with_data(load_config(config), data, where), Context(master, conf)
+    context.check_model_output(out, overwrite, [source])
+    from sparkml_axnn.training.importing import import_bundle
+
+    bundle = import_bundle(source, context.development_rows(settings, out), settings)
+    _save(bundle, out, overwrite)
+    display.show_metrics(bundle.history["metrics"])
+
+
+@app.command()
+def revise(
+    model: ModelPath,
+    config: ConfigPath,
+    out: ModelOut,
+    data: DevelopmentData = None,
+    where: Where = None,
+    overwrite: Overwrite = False,
+    master: Master = None,
+    conf: Conf = None,
+) -> None:
+    """Change the cutoff, codes or wording, and leave the predictor as it is."""
+    from sparkml_axnn.training.revising import changes_decisions, needs_data, revise_bundle
+
+    context = Context(master, conf)
+    old = context.load(model).bundle
+    settings = with_data(load_revision(old.config, config), data, where)
+    context.check_model_output(out, overwrite)
+    reads = data or where or needs_data(old, settings) or (settings.data.path and changes_decisions(old, settings))
+    bundle = revise_bundle(old, settings, context.development_rows(settings, out) if reads else None)
+    _save(bundle, out, overwrite)
+    if decisions := bundle.history["revision"]["decisions"]:
+        display.show_counts("Decisions", decisions)
+    else:
+        log.info(
+            "Pass --data to count the decisions that change."
+            if changes_decisions(old, settings)
+            else "No decision changes."
+        )
+
+
+@app.command()
+def score(
+    model: ModelPath,
+    data: Annotated[
+        str, Option(metavar="PATH", help="A Parquet, ORC or CSV file, folder or glob, a Delta table, or table:NAME.")
+    ],
+    out: Annotated[str, Option(metavar="PATH", help="The folder of scores to write.")],
+    contributions: Annotated[
+        bool, Option("--contributions", help="Write every code's contribution, for every row.")
+    ] = False,
+    with_inputs: Annotated[
+        bool, Option("--with-inputs", help="Keep the model's inputs, so that `verify` can recompute.")
+    ] = False,
+    file_format: Annotated[Format, Option("--format", help="The format of the scores.")] = Format.parquet,
+    where: Where = None,
+    overwrite: Overwrite = False,
+    master: Master = None,
+    conf: Conf = None,
+) -> None:
+    """Write each loan's score, decision and reasons."""
+    from sparkml_axnn.scoring.nightly import score_to_folder
+
+    context = Context(master, conf)
+    bundle = context.load(model).bundle
+    record = score_to_folder(
+        context.spark, bundle, data, context.locate(out), where=where, file_format=file_format.value,
+        contributions=contributions, with_inputs=with_inputs, overwrite=overwrite, protected=[context.locate(model)],
+    )  # fmt: skip
+    display.show_counts(f"Scores in {out}", record["rows"])
+
+
+@app.command()
+def verify(
+    model: ModelPath,
+    scores: Annotated[str, Option(metavar="PATH", help="A folder that `score --with-inputs` wrote.")],
+    loan_id: Annotated[
+        list[str] | None,
+        Option("--id", metavar="ID", help="Check and show one loan. Repeat it for an id of several columns."),
+    ] = None,
+    master: Master = None,
+    conf: Conf = None,
+) -> None:
+    """Recompute kept scores and reasons, and exit with 3 if any differs."""
+    from sparkml_axnn.scoring.verification import verify_scores
+
+    context = Context(master, conf)
+    bundle = context.load(model).bundle
+    findings = verify_scores(context.spark, bundle, context.locate(scores), loan_id or [])
+    for loan in findings.loans:
+        display.show_loan(loan, bundle.config.data.id)
+    print(f"Verified against model {bundle.model_id}: {findings.rows:,} of {findings.rows:,} rows match.")
+
+
+@app.command()
+def demo(
+    out: Annotated[str, Option(metavar="DIR", help="The folder for the loans, config, model and scores.")],
+    rows: Annotated[int, Option(min=1000, help="How many loans to make.")] = 200_000,
+    overwrite: Overwrite = False,
+    master: Master = None,
+    conf: Conf = None,
+) -> None:
+    """Make a synthetic loan book, then train on it and score it."""
+    from sparkml_axnn.demo.run import run_demo
+
+    context = Context(master, conf)
+    model, loans = run_demo(context.spark, rows, context.locate(out), overwrite=overwrite)
+    display.show_metrics(model.metrics)
+    for loan in loans:
+        display.show_loan(loan, model.config.data.id)

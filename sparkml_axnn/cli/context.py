@@ -1,0 +1,73 @@
+"""What commands do around their job: start Spark, open the data, guard the output."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from sparkml_axnn.config import Config, load_config
+from sparkml_axnn.errors import InputError
+from sparkml_axnn.io.publishing import check_destination
+from sparkml_axnn.io.store import Location, is_remote, locate
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+    from sparkml_axnn.engine.spark import SparkRows
+    from sparkml_axnn.model import Model
+
+
+@dataclass
+class Context:
+    master: str | None
+    conf: Sequence[str] | None
+
+    @cached_property
+    def spark(self) -> "SparkSession":
+        from sparkml_axnn.engine.session import start_spark
+
+        if malformed := [setting for setting in self.conf or () if "=" not in setting]:
+            raise InputError(f"--conf takes KEY=VALUE, but got '{malformed[0]}'.")
+        spark = start_spark(self.master, dict(setting.split("=", 1) for setting in self.conf or ()))
+        for echo in (
+            "DataFrameQueryContextLogger",
+            "SQLQueryContextLogger",
+        ):  # PySpark logs there each error that it raises.
+            logging.getLogger(echo).disabled = True
+        return spark
+
+    def locate(self, path: str) -> Location:
+        if is_remote(path):
+            _ = self.spark
+        return locate(path)
+
+    def load(self, path: str) -> "Model":
+        from sparkml_axnn.model import load
+
+        return load(self.locate(path).path)
+
+    def check_model_output(self, out: str, overwrite: bool, reads: Sequence[str] = ()) -> None:
+        from sparkml_axnn.model import MODEL_FOLDER
+
+        check_destination(
+            self.locate(out), MODEL_FOLDER, overwrite=overwrite, inputs=[self.locate(path) for path in reads]
+        )
+
+    def development_rows(self, config: Config, out: str) -> "SparkRows":
+        from sparkml_axnn.io.reading import read_rows, source_locations
+
+        data = config.data
+        if data.path is None:
+            raise InputError("There is no data to read: pass --data, or set data.path in the config.")
+        rows = read_rows(self.spark, data.path, data.csv, config.passed_through)
+        self.check_model_output(out, True, [location.path for location in source_locations(data.path)])
+        return rows
+
+
+def with_data(config: Config, path: str | None, where: str | None) -> Config:
+    """`--data` replaces data.path. `--where` applies as well as data.where."""
+    settings, own = config.given(), config.data.where
+    changes = {"path": path, "where": f"({own}) AND ({where})" if own and where else where}
+    settings["data"] |= {key: value for key, value in changes.items() if value}
+    return load_config(settings)

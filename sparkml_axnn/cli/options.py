@@ -1,0 +1,28 @@
+"""Arguments that several commands take."""
+
+from enum import StrEnum
+from typing import Annotated
+
+from typer import Argument, Option
+
+
+class Format(StrEnum):
+    parquet = "parquet"
+    orc = "orc"
+    csv = "csv"
+
+
+_SPARK = "Spark"
+ConfigPath = Annotated[str, Argument(metavar="CONFIG", help="A YAML config.")]
+ModelPath = Annotated[str, Argument(metavar="MODEL", help="A model folder.")]
+ModelOut = Annotated[str, Option(metavar="MODEL", help="The model folder to write.")]
+DevelopmentData = Annotated[str | None, Option(metavar="PATH", help="The development data, in place of data.path.")]
+Where = Annotated[str | None, Option(metavar="SQL", help="Use only the rows that meet this Spark SQL condition.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier output, once the new one is whole.")]
+Master = Annotated[
+    str | None,
+    Option(metavar="URL", help="The cluster. By default Spark runs on all local cores.", rich_help_panel=_SPARK),
+]
+Conf = Annotated[
+    list[str] | None, Option(metavar="KEY=VALUE", help="A Spark setting; may be repeated.", rich_help_panel=_SPARK)
+]

@@ -1,0 +1,122 @@
+"""The Model that users hold, and the functions that make one."""
+
+import copy
+import re
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from sparkml_axnn.bundle import Bundle, files
+from sparkml_axnn.config import Config, ConfigSource, load_config, load_revision
+from sparkml_axnn.engine import rows_of
+from sparkml_axnn.errors import InputError
+from sparkml_axnn.io.publishing import FolderKind, publishing
+from sparkml_axnn.io.store import PathName, locate
+from sparkml_axnn.scoring.frames import score_rows, scoring_udf
+from sparkml_axnn.training.revising import revise_bundle
+
+Frame = TypeVar("Frame")  # a pandas or Spark DataFrame
+MODEL_FOLDER = FolderKind("a model folder", files.MANIFEST, "|".join(map(re.escape, files.DATA_FILES)))
+
+
+class Model:
+    """A predictor with its encoder, decision, reason codes and frozen reference. It never changes."""
+
+    def __init__(self, bundle: Bundle) -> None:
+        self.bundle = bundle
+
+    def __repr__(self) -> str:
+        return (
+            f"Model({self.model_id}, {self.config.data.task}, {len(self.features)} features, {len(self.codes)} codes)"
+        )
+
+    @property
+    def config(self) -> Config:
+        return self.bundle.config
+
+    @property
+    def model_id(self) -> str:
+        """A hash of everything that affects the output."""
+        return self.bundle.model_id
+
+    @property
+    def predictor_id(self) -> str:
+        """A hash of everything that affects the score; `revise` keeps it."""
+        return self.bundle.predictor_id
+
+    @property
+    def features(self) -> list[str]:
+        return self.bundle.encoder.features
+
+    @property
+    def inputs(self) -> list[str]:
+        """The columns that scoring computes from."""
+        return self.bundle.inputs
+
+    @property
+    def codes(self) -> list[str]:
+        return [wording.code for wording in self.bundle.wordings]
+
+    @property
+    def cutoff(self) -> float | None:
+        return self.bundle.cutoff
+
+    @property
+    def manifest(self) -> dict[str, Any]:
+        """What `manifest.json` holds, less the checksums."""
+        return copy.deepcopy(files.describe(self.bundle))
+
+    @property
+    def metrics(self) -> dict[str, dict[str, Any]]:
+        """By part of the split, as in `model.metrics["test"]["auc"]`."""
+        return copy.deepcopy(dict(self.bundle.history["metrics"]))
+
+    def score(self, df: Frame, contributions: bool = False, *, with_inputs: bool = False) -> Frame:
+        """One row for each row of `df`. Spark in, lazy Spark out; pandas in, pandas out, with the same index."""
+        scores: Frame = score_rows(
+            rows_of(df), self.bundle, contributions=contributions, with_inputs=with_inputs
+        ).frame()
+        return scores
+
+    def udf(self, contributions: bool = False) -> Callable[..., Any]:
+        """A pandas UDF from a struct of the inputs, bound by name, to a struct of the output columns."""
+        return scoring_udf(self.bundle, contributions=contributions)
+
+    def revise(self, config: ConfigSource, df: Any = None) -> "Model":
+        """The same predictor under a new `decision` or `reasons`.
+
+        `df` is needed where the reference or an `adverse_rate` cutoff must be rebuilt. Given it,
+        `manifest["revision"]["decisions"]` counts the loans whose decision changes.
+        """
+        return Model(
+            revise_bundle(self.bundle, load_revision(self.config, config), None if df is None else rows_of(df))
+        )
+
+    def save(self, path: PathName, *, overwrite: bool = False) -> None:
+        with publishing(locate(path), MODEL_FOLDER, overwrite=overwrite) as staged:
+            for name, content in files.to_files(self.bundle).items():
+                (staged / name).write(content)
+
+
+def load(path: PathName) -> Model:
+    folder = locate(path)
+
+    def read(name: str) -> bytes:
+        if not (folder / name).exists():
+            raise InputError(f"{folder} is not a whole model folder: it has no {name}.")
+        return (folder / name).read()
+
+    return Model(files.from_files(read, str(folder)))
+
+
+def train(df: Any, config: ConfigSource) -> Model:
+    """Train on a Spark or pandas DataFrame, which takes the place of `data.path`."""
+    from sparkml_axnn.training.train import train_bundle  # Scoring does without XGBoost.
+
+    return Model(train_bundle(rows_of(df), load_config(config)))
+
+
+def import_model(fitted: Any, df: Any, config: ConfigSource) -> Model:
+    """Wrap an XGBoost Booster, estimator or model file. `df` gives the reference and the metrics."""
+    from sparkml_axnn.training.importing import import_bundle
+
+    return Model(import_bundle(fitted, rows_of(df), load_config(config)))

@@ -1,0 +1,1 @@
+"""Scores, decisions and reasons: for a batch, a frame, or a nightly run."""

@@ -1,0 +1,56 @@
+"""Score a whole frame, lazily where it is Spark's."""
+
+from collections.abc import Callable
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from sparkml_axnn.bundle import Bundle
+from sparkml_axnn.engine import Rows
+from sparkml_axnn.engine.local import LocalRows
+from sparkml_axnn.errors import InputError
+from sparkml_axnn.features.names import bind
+from sparkml_axnn.scoring.layout import carried_names
+from sparkml_axnn.scoring.scorer import Scorer
+
+
+def carried_columns(rows: Rows, scorer: Scorer, *, with_inputs: bool) -> dict[str, int]:
+    """The input columns to copy: their names in the output, and their positions in the input."""
+    bundle = scorer.bundle
+    named = bind(rows.columns, bundle.config.passed_through + (bundle.inputs if with_inputs else []))
+    columns = (
+        list(named.items())
+        if bundle.config.data.id
+        else [(name, position) for position, name in enumerate(rows.columns)]
+    )
+    names = carried_names([name for name, _ in columns], scorer.schema.names)
+    return {name: position for name, (_, position) in zip(names, columns, strict=True)}
+
+
+def check_inputs(rows: Rows, bundle: Bundle) -> None:
+    """Fail now, not in a task, where a column is absent or of a type that cannot be read."""
+    if not isinstance(rows, LocalRows):
+        bundle.encoder.encode(pa.RecordBatch.from_pylist([], rows.select(bundle.inputs).schema))
+
+
+def score_rows(rows: Rows, bundle: Bundle, *, contributions: bool, with_inputs: bool) -> Rows:
+    scorer = Scorer(bundle, contributions=contributions)
+    check_inputs(rows, bundle)
+    return rows.map(scorer.score, scorer.schema, bundle.inputs, carried_columns(rows, scorer, with_inputs=with_inputs))
+
+
+def scoring_udf(bundle: Bundle, *, contributions: bool) -> Callable[..., Any]:
+    from pyspark.sql.pandas.functions import pandas_udf
+    from pyspark.sql.pandas.types import from_arrow_schema
+
+    scorer = Scorer(bundle, contributions=contributions)
+
+    def score(*arguments: pd.DataFrame) -> pd.DataFrame:
+        if len(arguments) != 1 or not isinstance(arguments[0], pd.DataFrame):
+            raise InputError(
+                "The scoring UDF takes one struct, so that columns bind by name: call it as udf(struct('*'))."
+            )
+        return LocalRows.of(arguments[0]).map(scorer.score, scorer.schema, scorer.bundle.inputs).frame()
+
+    return pandas_udf(score, from_arrow_schema(scorer.schema))  # type: ignore[no-any-return]

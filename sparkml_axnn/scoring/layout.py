@@ -1,0 +1,43 @@
+"""The columns of the output."""
+
+from collections.abc import Sequence
+
+import pyarrow as pa
+
+from sparkml_axnn.bundle import Bundle
+
+
+def reason_slots(bundle: Bundle) -> int:
+    return bundle.config.reasons.top + any(wording.inquiries for wording in bundle.wordings)
+
+
+def output_schema(bundle: Bundle, *, contributions: bool) -> pa.Schema:
+    fields = [("status", pa.string()), ("score", pa.float64()), ("margin", pa.float64())]
+    if bundle.cutoff is not None:
+        fields.append(("adverse", pa.bool_()))
+    for slot in range(1, reason_slots(bundle) + 1):
+        fields += [
+            (f"reason_{slot}_code", pa.string()),
+            (f"reason_{slot}_text", pa.string()),
+            (f"reason_{slot}_contribution", pa.float64()),
+        ]
+    if contributions:
+        fields += [
+            ("base_value", pa.float64()),
+            *((f"contribution_{wording.code}", pa.float64()) for wording in bundle.wordings),
+        ]
+    return pa.schema([*fields, ("model_id", pa.string())])
+
+
+def carried_names(names: Sequence[str], outputs: Sequence[str]) -> list[str]:
+    """What input columns are called in the output: one whose name is taken gets the prefix `input_`."""
+    taken = {name.lower() for name in outputs}
+    wanted = {name.lower() for name in names}
+    result = []
+    for name in names:
+        new = name
+        while new.lower() in taken or (new != name and new.lower() in wanted):
+            new = f"input_{new}"
+        taken.add(new.lower())
+        result.append(new)
+    return result

@@ -1,0 +1,166 @@
+"""Score one Arrow batch. Every interface ends here."""
+
+import threading
+from collections import Counter
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from sparkml_axnn.bundle import Bundle, to_score
+from sparkml_axnn.features.encoder import Encoded
+from sparkml_axnn.features.hashing import hash_keys, hash_matrix, mix
+from sparkml_axnn.features.matching import MISSING
+from sparkml_axnn.reasons.codebook import Codebook
+from sparkml_axnn.reasons.no_score import SCORABLE, first_rule
+from sparkml_axnn.reasons.ranking import NO_REASON, rank_reasons
+from sparkml_axnn.scoring.layout import output_schema, reason_slots
+from sparkml_axnn.scoring.tally import Tally
+from sparkml_axnn.trees.explainer import TreeExplainer
+
+_STATUSES = pa.array(["no_score", "scored"])
+_BUILDING = threading.Lock()
+
+
+class _Results(NamedTuple):
+    """All but `rule` cover the scored rows only."""
+
+    rule: NDArray[np.int32]
+    encoded: Encoded
+    margin: NDArray[np.float64]
+    score: NDArray[np.float64]
+    adverse: NDArray[np.bool_]
+    explained: NDArray[np.intp]  # the scored rows that have contributions
+    contributions: NDArray[np.float64]  # (codes, explained rows)
+    reasons: NDArray[np.int32]  # (slots, explained rows)
+
+
+class _Prepared:
+    """What is worth building once for a model in each process."""
+
+    def __init__(self, bundle: Bundle) -> None:
+        self.codebook = Codebook(bundle.wordings, bundle.encoder)
+        self.explainer = TreeExplainer(bundle.predictor, self.codebook.player_of, bundle.reference)
+        rules = bundle.config.decision.no_score
+        self.codes = pa.array(self.codebook.codes + [rule.code for rule in rules])
+        self.texts = pa.array(self.codebook.texts + [rule.text for rule in rules])
+        self.code_order = np.argsort(self.codebook.codes)
+        self.is_inquiries = np.array([wording.inquiries for wording in bundle.wordings])
+
+
+@lru_cache(maxsize=2)  # a champion and a challenger
+def _slot_for(model_id: str) -> list[_Prepared]:
+    return []
+
+
+class Scorer:
+    """Light enough to send with each task: tables are built on first use, and kept by the process."""
+
+    def __init__(self, bundle: Bundle, *, contributions: bool) -> None:
+        self.model_id, self.contributions = bundle.model_id, contributions
+        self.bundle = replace(bundle, history={}, native_files={})
+        self.schema = output_schema(bundle, contributions=contributions)
+
+    @property
+    def _prepared(self) -> _Prepared:
+        with _BUILDING:
+            slot = _slot_for(self.model_id)
+            if not slot:
+                slot.append(_Prepared(self.bundle))
+            return slot[0]
+
+    def score(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        return self._columns(self._compute(batch))
+
+    def score_and_tally(self, batch: pa.RecordBatch) -> tuple[pa.RecordBatch, Tally]:
+        """The batch must hold the ids too, for the fingerprint."""
+        results = self._compute(batch)
+        return self._columns(results), self._tally(batch, results)
+
+    def _compute(self, batch: pa.RecordBatch) -> _Results:
+        bundle, prepared, decision = self.bundle, self._prepared, self.bundle.config.decision
+        rule = first_rule(batch, decision.no_score)
+        encoded = bundle.encoder.encode(batch if np.all(rule == SCORABLE) else batch.filter(rule == SCORABLE))
+        margin = bundle.predictor.predict(encoded.matrix)
+        score = to_score(margin, bundle.config)
+        adverse = bundle.is_adverse(score)
+        gets_reasons = adverse | (bundle.cutoff is None)
+        explained = np.flatnonzero(gets_reasons | self.contributions)
+        matrix = encoded.matrix if len(explained) == len(margin) else encoded.matrix.T.take(explained, axis=1).T
+        contributions = prepared.explainer.contributions(matrix).T
+        reasons = np.full((reason_slots(bundle), len(explained)), NO_REASON, np.int32)
+        rank_reasons(
+            contributions,
+            decision.sign,
+            prepared.explainer.noise,
+            prepared.code_order,
+            prepared.is_inquiries,
+            bundle.config.reasons.top,
+            reasons,
+        )
+        reasons[:, ~gets_reasons[explained]] = NO_REASON
+        return _Results(rule, encoded, margin, score, adverse, explained, contributions, reasons)
+
+    def _columns(self, results: _Results) -> pa.RecordBatch:
+        is_scored = results.rule == SCORABLE
+        spread = None if is_scored.all() else pa.array(np.cumsum(is_scored) - 1, mask=~is_scored)
+
+        def for_all_rows(values: NDArray[Any]) -> pa.Array:
+            return pa.array(values) if spread is None else pa.array(values).take(spread)
+
+        columns = [_STATUSES.take(is_scored.astype(np.int8)), for_all_rows(results.score), for_all_rows(results.margin)]
+        if self.bundle.cutoff is not None:
+            columns.append(for_all_rows(results.adverse))
+        columns += self._reason_columns(results)
+        if self.contributions:
+            base = np.full(len(results.margin), self._prepared.explainer.base_value)
+            columns += [for_all_rows(values) for values in (base, *results.contributions)]
+        return pa.RecordBatch.from_arrays([*columns, pa.repeat(self.model_id, len(is_scored))], schema=self.schema)
+
+    def _reason_columns(self, results: _Results) -> list[pa.Array]:
+        prepared, n_rows = self._prepared, len(results.rule)
+        rows = np.flatnonzero(results.rule == SCORABLE)[results.explained]
+        text_indexes = prepared.codebook.text_indexes(results.encoded.states)
+        columns = []
+        for slot, reasons in enumerate(results.reasons):
+            code, text, value = np.full(n_rows, NO_REASON), np.full(n_rows, NO_REASON), np.full(n_rows, np.nan)
+            given = np.flatnonzero(reasons != NO_REASON)
+            code[rows[given]] = reasons[given]
+            text[rows[given]] = text_indexes[reasons[given], results.explained[given]]
+            value[rows[given]] = results.contributions[reasons[given], given]
+            if slot == 0:
+                unscored = np.flatnonzero(results.rule != SCORABLE)
+                code[unscored] = len(prepared.codebook.wordings) + results.rule[unscored]
+                text[unscored] = len(prepared.codebook.texts) + results.rule[unscored]
+            empty = code == NO_REASON
+            columns += [
+                prepared.codes.take(pa.array(code, mask=empty)),
+                prepared.texts.take(pa.array(text, mask=empty)),
+                pa.array(value, from_pandas=True),
+            ]
+        return columns
+
+    def _tally(self, batch: pa.RecordBatch, results: _Results) -> Tally:
+        encoded, names = results.encoded, self.bundle.encoder.names
+        sums = results.contributions.sum(axis=0) + self._prepared.explainer.base_value
+        without_reason = results.adverse[results.explained] & (results.reasons[0] == NO_REASON)
+        values = results.rule.astype(np.uint64)
+        values[results.rule == SCORABLE] = hash_matrix(encoded.matrix)
+        return Tally(
+            rows=Counter(
+                total=len(batch),
+                scored=len(results.margin),
+                no_score=len(batch) - len(results.margin),
+                adverse=int(results.adverse.sum()),
+                adverse_without_reason=int(without_reason.sum()),
+            ),
+            missing=Counter(
+                dict(zip(names, np.count_nonzero(encoded.states == MISSING, axis=1).tolist(), strict=True))
+            ),
+            unseen=Counter(dict(zip(names, encoded.unseen.tolist(), strict=True))),
+            largest_additivity_error=float(np.abs(sums - results.margin[results.explained]).max(initial=0)),
+            fingerprint=int(mix(hash_keys(batch, self.bundle.config.data.id)[0], values).sum()),
+        )

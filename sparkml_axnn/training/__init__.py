@@ -1,0 +1,1 @@
+"""The jobs that make a model: train, import and revise."""

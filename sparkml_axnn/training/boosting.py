@@ -1,0 +1,111 @@
+"""Fit XGBoost in a gang."""
+
+import json
+import warnings
+from functools import partial
+from typing import Any
+
+import numpy as np
+import xgboost as xgb
+
+from sparkml_axnn.config import Config
+from sparkml_axnn.engine import Rows
+from sparkml_axnn.engine.rows import Batches, Worker
+from sparkml_axnn.errors import InputError
+from sparkml_axnn.features.encoder import Encoder
+from sparkml_axnn.training.development import Examples
+from sparkml_axnn.training.split import TRAIN, VALIDATION
+
+_MOST_ROUNDS, _PATIENCE, _FIXED_ROUNDS = 2000, 50, 300
+_OUR_KEYS = {"kind", "monotone", "n_estimators", "early_stopping_rounds", "eval_metric"}
+
+
+def booster_settings(config: Config, encoder: Encoder, *, has_validation: bool) -> dict[str, Any]:
+    """Every setting of the fit, defaults included, under XGBoost's names."""
+    model, binary = config.model, config.data.task == "binary"
+    stops_early = has_validation and model.early_stopping_rounds != 0
+    if not stops_early and (model.early_stopping_rounds or model.eval_metric):
+        raise InputError(
+            "model.early_stopping_rounds and model.eval_metric need early stopping on validation rows, "
+            "and there is none."
+        )
+    directions = [0] * len(encoder.column_names)
+    for source in encoder.inputs:
+        if direction := model.monotone.get(source.name):
+            if source.kind != "numeric":
+                raise InputError(f"model.monotone names '{source.name}', but a category has no order.")
+            directions[source.columns[0]] = 1 if direction == "increasing" else -1
+    settings = model.model_dump(exclude=_OUR_KEYS) | {
+        "objective": "binary:logistic" if binary else "reg:squarederror",
+        "eval_metric": model.eval_metric or ("logloss" if binary else "rmse"),
+        "tree_method": "hist",
+        "seed": config.seed,
+        "n_estimators": model.n_estimators or (_MOST_ROUNDS if stops_early else _FIXED_ROUNDS),
+        "early_stopping_rounds": (model.early_stopping_rounds or _PATIENCE) if stops_early else None,
+    }
+    return settings | ({"monotone_constraints": str(tuple(directions))} if any(directions) else {})
+
+
+def fit_booster(examples: Rows, encoder: Encoder, settings: dict[str, Any], device: str) -> bytes:
+    """The booster as XGBoost's JSON, cut at its best round."""
+    kinds = ["q"] * len(encoder.column_names)
+    for source in encoder.inputs:
+        if source.kind == "categorical" and source.levels:
+            kinds[source.columns[0]] = "c"
+    return examples.gang(partial(_fit, settings, kinds, device))
+
+
+def _fit(settings: dict[str, Any], kinds: list[str], device: str, batches: Batches, worker: Worker) -> bytes:
+    params = settings | {"nthread": worker.threads, "device": checked_device(device, worker.gpu)}
+    rounds, patience = params.pop("n_estimators"), params.pop("early_stopping_rounds")
+    shards = _read_shards(batches, len(kinds))
+    options = {
+        "feature_types": kinds,
+        "enable_categorical": True,
+        "max_bin": params["max_bin"],
+        "nthread": worker.threads,
+    }
+    with xgb.config_context(verbosity=0), worker.joined():
+        weights = shards[TRAIN]["weight"]
+        total, count = xgb.collective.allreduce(np.array([weights.sum(), len(weights)]), xgb.collective.Op.SUM)
+        for shard in shards.values():  # With a mean of 1, min_child_weight and the penalties keep their meaning.
+            shard["weight"] *= count / total
+        training = xgb.QuantileDMatrix(**shards.pop(TRAIN), **options)
+        watched = (
+            [(xgb.QuantileDMatrix(**shards.pop(VALIDATION), **options, ref=training), "validation")] if patience else []
+        )
+        booster = xgb.train(params, training, rounds, evals=watched, early_stopping_rounds=patience, verbose_eval=False)
+        if patience:
+            booster = booster[: booster.best_iteration + 1]
+        booster.feature_types = kinds  # A worker with no rows loses them.
+        return bytes(booster.save_raw("json"))
+
+
+def _read_shards(batches: Batches, n_columns: int) -> dict[int, dict[str, Any]]:
+    empty: dict[str, Any] = {"data": np.empty((0, n_columns), np.float32), "label": np.empty(0), "weight": np.empty(0)}
+    pieces = {part: {name: [nothing] for name, nothing in empty.items()} for part in (TRAIN, VALIDATION)}
+    for examples in map(Examples.of, batches):
+        for part, arrays in pieces.items():
+            rows = examples.part == part
+            for name, values in zip(empty, (examples.matrix, examples.label, examples.weight), strict=True):
+                arrays[name].append(values[rows])
+    return {part: {name: np.concatenate(arrays.pop(name)) for name in empty} for part, arrays in pieces.items()}
+
+
+def checked_device(device: str, gpu: int | None) -> str:
+    """XGBoost's name for the device. Left to itself, XGBoost would fall back to the CPU."""
+    if device == "cpu":
+        return device
+    name = f"cuda:{gpu or 0}"
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            probe = xgb.train({"device": name}, xgb.DMatrix(np.zeros((1, 1)), label=[0]), 1)
+            used = json.loads(probe.save_config())["learner"]["generic_param"]["device"]
+        except xgb.core.XGBoostError:
+            used = None
+    if used != name:
+        raise InputError(
+            f"compute.device is cuda, but XGBoost cannot use {name} on this worker. "
+            "Check the GPU and its driver, or set the device to cpu."
+        )
+    return name

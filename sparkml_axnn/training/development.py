@@ -1,0 +1,94 @@
+"""The development data: selected, split, and encoded once for every later step."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from sparkml_axnn.config import Config
+from sparkml_axnn.engine import Rows
+from sparkml_axnn.features.encoder import Encoder
+from sparkml_axnn.features.hashing import Hashes, hash_keys, hash_matrix, mix
+from sparkml_axnn.reasons.no_score import scorable
+from sparkml_axnn.training.outcomes import read_labels, read_weights
+from sparkml_axnn.training.split import TRAIN, Splitter
+
+# The matrix travels as one binary value a row, which Spark shuffles and caches far faster than many columns.
+_SCHEMA = pa.schema(
+    {"key": pa.int64(), "part": pa.int8(), "label": pa.float64(), "weight": pa.float64(), "matrix": pa.binary()}
+)
+
+
+class Examples(NamedTuple):
+    key: Hashes  # of a row's id, inputs and weight
+    part: NDArray[np.int8]
+    label: NDArray[np.float64]
+    weight: NDArray[np.float64]
+    matrix: NDArray[np.float32]
+
+    @classmethod
+    def of(cls, batch: pa.RecordBatch) -> "Examples":
+        key, part, label, weight = (batch[name].to_numpy() for name in _SCHEMA.names[:4])
+        rows = batch["matrix"].cast(pa.binary(len(batch["matrix"][0].as_py())))
+        width = rows.type.byte_width
+        matrix = np.frombuffer(rows.buffers()[1], np.float32, len(rows) * width // 4, rows.offset * width)
+        return cls(key.view(np.uint64), part, label, weight, matrix.reshape(len(rows), -1))
+
+
+def select_rows(rows: Rows, config: Config, names: Sequence[str]) -> tuple[Rows, int]:
+    """Apply `data.where`, and spell `names` as the config does. Also counts the rows left out."""
+    rows = rows.respelled([*names, *(rule.column for rule in config.decision.no_score)])
+    if not config.data.where:
+        return rows, 0
+    selected = rows.where(config.data.where)
+    return selected, rows.count() - selected.count()
+
+
+def needed_columns(config: Config, inputs: Sequence[str], splitter: Splitter | None, *, labelled: bool) -> list[str]:
+    data = config.data
+    optional = [data.target if labelled else None, data.weight]
+    rules = [rule.column for rule in config.decision.no_score]
+    return [*inputs, *data.id, *rules, *filter(None, optional), *(splitter.columns if splitter else [])]
+
+
+@contextmanager
+def encoded_examples(
+    rows: Rows,
+    config: Config,
+    encoder: Encoder,
+    splitter: Splitter | None,
+    *,
+    labelled: bool,
+    workers: int | None = None,
+) -> Iterator[Rows]:
+    """Rows for `Examples.of`, without those of no weight or no score. With no splitter, all count as train."""
+    reads = needed_columns(config, encoder.names, splitter, labelled=labelled)
+    encoded = rows.map(partial(_encode, config, encoder, splitter, labelled), _SCHEMA, reads)
+    with encoded.dealt(workers, ["key", "part", "label"]) as examples:
+        yield examples
+
+
+def _encode(
+    config: Config, encoder: Encoder, splitter: Splitter | None, labelled: bool, batch: pa.RecordBatch
+) -> pa.RecordBatch:
+    batch = scorable(batch, config.decision.no_score)
+    matrix = encoder.encode(batch).matrix
+    weights = read_weights(batch, config.data)
+    key = mix(
+        mix(hash_keys(batch, config.data.id)[0], hash_matrix(matrix)),
+        weights.astype(np.float32).view(np.uint32).astype(np.uint64),
+    )
+    packed = pa.py_buffer(np.ascontiguousarray(matrix))
+    columns = [
+        key.view(np.int64),
+        splitter.parts(batch) if splitter else np.full(len(batch), TRAIN, np.int8),
+        read_labels(batch, config.data) if labelled else np.zeros(len(batch)),
+        weights,
+        pa.Array.from_buffers(pa.binary(4 * matrix.shape[1]), len(batch), [None, packed]).cast(pa.binary()),
+    ]
+    encoded = pa.record_batch(columns, schema=_SCHEMA)
+    return encoded if weights.all() else encoded.filter(weights > 0)

@@ -1,0 +1,63 @@
+"""From a predictor to a whole model: its wording, cutoff and reference."""
+
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from sparkml_axnn.bundle import Bundle, to_score
+from sparkml_axnn.config import Config
+from sparkml_axnn.config.sections import ReferenceFile
+from sparkml_axnn.engine import Rows
+from sparkml_axnn.errors import InputError
+from sparkml_axnn.features.names import bind
+from sparkml_axnn.io.small_tables import read_small_table
+from sparkml_axnn.training.metrics import Evaluation, Performance
+from sparkml_axnn.training.reference import draw_reference, reference_from
+from sparkml_axnn.version import versions
+
+
+def read_reference_file(config: Config, inputs: list[str]) -> pa.Table | None:
+    """Read before the long work, so that a wrong path fails early."""
+    if not isinstance(config.reference, ReferenceFile):
+        return None
+    table = read_small_table(config.reference.file, config.data.csv)
+    optional = [config.data.weight, *(rule.column for rule in config.decision.no_score)]
+    present = {name.strip().lower() for name in table.column_names}
+    try:
+        positions = bind(table.column_names, inputs + [name for name in optional if name and name.lower() in present])
+    except InputError as error:
+        raise InputError(f"In the reference file {config.reference.file}: {error}") from None
+    return table.select(list(positions.values())).rename_columns(list(positions))
+
+
+def fix_cutoff(config: Config, evaluation: Evaluation, part: str) -> float | None:
+    """The configured cutoff, or the one that makes `adverse_rate` of that part's weight adverse."""
+    decision = config.decision
+    if decision.adverse_rate is None:
+        return decision.cutoff
+    performance: Performance | None = evaluation.get(part)
+    if performance is None:
+        raise InputError(f"decision.adverse_rate fixes its cutoff on {part} rows, and the split has none.")
+    margin = performance.margins.threshold(decision.adverse_rate, decision.sign)
+    if margin is None:
+        raise InputError(
+            f"No cutoff gives an adverse_rate of {decision.adverse_rate:g}: "
+            f"more of the {part} rows than that share the worst score."
+        )
+    return float(to_score(np.array([margin]), config)[0])
+
+
+def with_reference(bundle: Bundle, examples: Rows | None, file: pa.Table | None) -> Bundle:
+    if file is not None:
+        return replace(bundle, reference=reference_from(file, bundle))
+    if bundle.config.reference == "tree_path":
+        return replace(bundle, reference=None)
+    assert examples is not None
+    return replace(bundle, reference=draw_reference(examples, replace(bundle, native_files={})))
+
+
+def provenance() -> dict[str, Any]:
+    return {"created": datetime.now(UTC).isoformat(timespec="seconds"), "versions": versions()}

@@ -1,0 +1,111 @@
+"""Weighted metrics for each part of the split, from summaries that merge."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from sparkml_axnn.bundle import to_score
+from sparkml_axnn.config import Config
+from sparkml_axnn.engine import Rows
+from sparkml_axnn.errors import InputError
+from sparkml_axnn.training.development import Examples
+from sparkml_axnn.training.histogram import MarginHistogram
+from sparkml_axnn.training.split import PARTS
+from sparkml_axnn.trees.ensemble import TreeEnsemble
+
+
+@dataclass(frozen=True)
+class Performance:
+    rows: int
+    weight: float
+    means: NDArray[np.float64]  # of label, score, squared error, absolute error and log-loss
+    label_variance: float
+    margins: MarginHistogram
+
+    @classmethod
+    def of(
+        cls,
+        margin: NDArray[np.float64],
+        score: NDArray[np.float64],
+        label: NDArray[np.float64],
+        weight: NDArray[np.float64],
+    ) -> "Performance":
+        log_loss = np.logaddexp(0, margin) - label * margin
+        means = np.average(
+            [label, score, (score - label) ** 2, np.abs(score - label), log_loss], axis=1, weights=weight
+        )
+        variance = np.average((label - means[0]) ** 2, weights=weight)
+        return cls(
+            len(label), float(weight.sum()), means, float(variance), MarginHistogram.of(margin, label == 1, weight)
+        )
+
+    def __add__(self, other: "Performance") -> "Performance":
+        weight = self.weight + other.weight
+        ours, theirs = self.weight / weight, other.weight / weight
+        # Pooled, since sums of squares would cancel for a large mean.
+        variance = (
+            ours * self.label_variance
+            + theirs * other.label_variance
+            + ours * theirs * (self.means[0] - other.means[0]) ** 2
+        )
+        return Performance(
+            self.rows + other.rows,
+            weight,
+            ours * self.means + theirs * other.means,
+            variance,
+            self.margins + other.margins,
+        )
+
+    def metrics(self, task: str) -> dict[str, Any]:
+        label, score, squared, absolute, log_loss = self.means.tolist()
+        if task == "binary":
+            ranking = self.margins.ranking_metrics()
+            return {
+                "rows": self.rows,
+                **ranking,
+                "log_loss": log_loss,
+                "brier": squared,
+                "bad_rate": label,
+                "mean_score": score,
+            }
+        r2 = float(1 - squared / self.label_variance) if self.label_variance else None
+        return {
+            "rows": self.rows,
+            "mse": squared,
+            "rmse": squared**0.5,
+            "mae": absolute,
+            "r2": r2,
+            "mean_target": label,
+            "mean_score": score,
+        }
+
+
+class Evaluation(dict[str, Performance]):
+    """By part; a part with no rows is absent."""
+
+    def __add__(self, other: "Evaluation") -> "Evaluation":
+        merged = {**self, **other} | {part: self[part] + other[part] for part in self.keys() & other.keys()}
+        return Evaluation({part: merged[part] for part in PARTS if part in merged})
+
+
+def evaluate(examples: Rows, predictor: TreeEnsemble, config: Config) -> Evaluation:
+    evaluation = examples.fold(partial(_evaluate, predictor, config))
+    if evaluation is None:
+        raise InputError("The data has no rows that can be scored.")
+    return evaluation
+
+
+def _evaluate(predictor: TreeEnsemble, config: Config, batch: pa.RecordBatch) -> Evaluation:
+    examples = Examples.of(batch)
+    margin = predictor.predict(examples.matrix)
+    columns = (margin, to_score(margin, config), examples.label, examples.weight)
+    return Evaluation(
+        {
+            PARTS[part]: Performance.of(*(column[examples.part == part] for column in columns))
+            for part in np.unique(examples.part)
+        }
+    )

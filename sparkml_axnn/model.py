@@ -88,7 +88,7 @@ class Model:
         `manifest["revision"]["decisions"]` counts the loans whose decision changes.
         """
         return Model(
-            revise_bundle(self.bundle, load_revision(self.config, config), None if df is None else rows_of(df))
+            revise_bundle(self.bundle, *load_revision(self.config, config), None if df is None else rows_of(df))
         )
 
     def save(self, path: PathName, *, overwrite: bool = False) -> None:

@@ -110,10 +110,12 @@ def revise(
 
     context = Context(master, conf)
     old = context.load(model).bundle
-    settings = with_data(load_revision(old.config, config), data, where)
+    revision = load_revision(old.config, config)
+    settings = with_data(revision.config, data, where)
     context.check_model_output(out, overwrite)
     reads = data or where or needs_data(old, settings) or (settings.data.path and changes_decisions(old, settings))
-    bundle = revise_bundle(old, settings, context.development_rows(settings, out) if reads else None)
+    rows = context.development_rows(settings, out) if reads else None
+    bundle = revise_bundle(old, settings, revision.names_reference, rows)
     _save(bundle, out, overwrite)
     if decisions := bundle.history["revision"]["decisions"]:
         display.show_counts("Decisions", decisions)

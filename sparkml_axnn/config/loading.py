@@ -3,7 +3,7 @@
 import os
 from collections.abc import Hashable, Mapping
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import yaml
 from pydantic import ValidationError
@@ -75,8 +75,13 @@ def _explain(fault: Any) -> str:
     return f"  {place}: {message}" if place else f"  {message}"
 
 
-def load_revision(current: Config, source: ConfigSource) -> Config:
-    """A whole config (one with `data.target`) replaces `decision` and `reasons`; a partial one changes the keys it has."""
+class Revision(NamedTuple):
+    config: Config
+    names_reference: bool  # A reference file is read again only where the changes name it.
+
+
+def load_revision(current: Config, source: ConfigSource) -> Revision:
+    """A whole config, with `data.target`, replaces `decision` and `reasons`; a partial one changes its own keys."""
     changes, old = _settings(source), current.given()
     whole = isinstance(changes.get("data"), dict) and "target" in changes["data"]
     merged = {name: section for name, section in old.items() if not (whole and name in ("decision", "reasons"))}
@@ -95,7 +100,7 @@ def load_revision(current: Config, source: ConfigSource) -> Config:
         raise InputError(
             f"revise leaves the predictor as it is, so it cannot change {listing(fixed)}. Train a new model instead."
         )
-    return revised
+    return Revision(revised, "reference" in dict(changes.get("reasons") or {}))
 
 
 def _fixed_changes(old: dict[str, Any], new: dict[str, Any]) -> list[str]:

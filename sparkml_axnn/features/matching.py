@@ -1,8 +1,9 @@
 """Find given values (categories, special values, outcomes) in a column of any type."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
-from decimal import Decimal, InvalidOperation
+from decimal import Decimal
 from functools import lru_cache
 
 import numpy as np
@@ -16,6 +17,8 @@ from sparkml_axnn.features.numbers import MISSING_WORDS, is_numeric, is_text, pl
 
 OTHER, MISSING = -1, -2
 _MISSING_WORDS = frozenset(MISSING_WORDS)
+_TRUTH = {"true": "1", "false": "0"}
+_NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+][0-9]{1,3})?")  # 1E5, with no sign, is a code.
 
 
 def to_text(column: pa.Array) -> pa.Array:
@@ -41,12 +44,8 @@ def is_missing_word(text: str) -> bool:
 
 def loose(text: str) -> Decimal | str:
     """What other spellings of a value have in common: 07 is 7.0, Rent is RENT, and true is 1."""
-    text = text.lower()
-    try:
-        number = Decimal({"true": "1", "false": "0"}.get(text, text))
-    except InvalidOperation:
-        return text
-    return number if number.is_finite() and "_" not in text and "e" not in text else text
+    text = _TRUTH.get(text.lower(), text.lower())
+    return Decimal(text) if _NUMBER.fullmatch(text) else text
 
 
 @lru_cache(maxsize=4096)

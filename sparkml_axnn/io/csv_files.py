@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
@@ -11,6 +11,7 @@ from sparkml_axnn.config.sections import Csv
 from sparkml_axnn.errors import InputError
 
 _DELIMITERS = ",;\t|"
+_LINES_SAMPLED = 10
 _FORMULA = r"'*(=|[-+@].*[(|!])"
 
 
@@ -19,12 +20,15 @@ def read_csv(spark: SparkSession, path: str, options: Csv, verbatim: Collection[
         F.regexp_replace("value", "\x00", "").alias("line"), F.col("_metadata.file_path").alias("file")
     )
     lines = lines.where(F.trim("line") != "")
-    first = lines.first()
-    if first is None:
+    top = [row.line for row in lines.head(_LINES_SAMPLED)]
+    if not top:
         raise InputError(f"{path} is empty: a CSV file needs at least its header line.")
-    delimiter = options.delimiter or max(_DELIMITERS, key=re.sub(r'"[^"]*"', "", first.line).count)
+    delimiter = options.delimiter or _delimiter_of(top)
+    widths = [sum(map(bool, fields)) for fields in csv.reader(top, delimiter=delimiter)]
+    if widths[0] == 1 and max(widths) > 2:
+        raise InputError(f"{path} starts with a title, {top[0][:40]!r}. Remove the lines above the header.")
     is_utf8 = options.encoding.upper().replace("-", "") == "UTF8"
-    has_line_breaks = _check_lines(lines, first.line, delimiter, is_utf8=is_utf8)
+    has_line_breaks = _check_lines(lines, top[0], delimiter, is_utf8=is_utf8)
     reader = spark.read.options(
         sep=delimiter,
         escape='"',
@@ -34,9 +38,7 @@ def read_csv(spark: SparkSession, path: str, options: Csv, verbatim: Collection[
         multiLine=has_line_breaks
         or options.encoding.upper().startswith(("UTF-16", "UTF-32")),  # It stops Spark splitting a file.
     )
-    header = (
-        reader.csv(path, schema=_text_schema(len(next(csv.reader([first.line], delimiter=delimiter))))).first() or ()
-    )
+    header = reader.csv(path, schema=_text_schema(len(next(csv.reader([top[0]], delimiter=delimiter))))).first() or ()
     names = [(name or "").strip() or f"_c{position}" for position, name in enumerate(header)]
     df = reader.csv(path, header=True, schema=_text_schema(len(names)))
     df = df.where(F.coalesce(*df.columns).isNotNull())  # Spreadsheets save empty rows as bare delimiters.
@@ -49,6 +51,12 @@ def read_csv(spark: SparkSession, path: str, options: Csv, verbatim: Collection[
             )
         )
     return df.toDF(*names)
+
+
+def _delimiter_of(lines: Sequence[str]) -> str:
+    """The commonest candidate in the first line that has any, outside quotes."""
+    bare = (re.sub(r'"[^"]*"', "", line) for line in lines)
+    return max(_DELIMITERS, key=next((line for line in bare if set(line) & set(_DELIMITERS)), "").count)
 
 
 def _text_schema(width: int) -> str:

@@ -53,4 +53,4 @@ def scoring_udf(bundle: Bundle, *, contributions: bool) -> Callable[..., Any]:
             )
         return LocalRows.of(arguments[0]).map(scorer.score, scorer.schema, scorer.bundle.inputs).frame()
 
-    return pandas_udf(score, from_arrow_schema(scorer.schema))  # type: ignore[no-any-return]
+    return pandas_udf(score, from_arrow_schema(scorer.schema))  # type: ignore[no-any-return,call-overload]

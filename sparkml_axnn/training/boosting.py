@@ -88,7 +88,7 @@ def _read_shards(batches: Batches, n_columns: int) -> dict[int, dict[str, Any]]:
         for part, arrays in pieces.items():
             rows = examples.part == part
             for name, values in zip(empty, (examples.matrix, examples.label, examples.weight), strict=True):
-                arrays[name].append(values[rows])
+                arrays[name].append(np.asarray(values)[rows])
     return {part: {name: np.concatenate(arrays.pop(name)) for name in empty} for part, arrays in pieces.items()}
 
 

@@ -56,7 +56,7 @@ def needs_data(bundle: Bundle, config: Config) -> bool:
     return _needs_new_cutoff(bundle, config) or _needs_new_sample(bundle, config)
 
 
-def revise_bundle(bundle: Bundle, config: Config, rows: Rows | None) -> Bundle:
+def revise_bundle(bundle: Bundle, config: Config, names_reference: bool, rows: Rows | None) -> Bundle:
     """Given rows, it also counts the loans whose decision changes."""
     old = replace(bundle, history={}, native_files={})
     cutoff = bundle.cutoff if config.decision.adverse_rate else config.decision.cutoff
@@ -74,7 +74,7 @@ def revise_bundle(bundle: Bundle, config: Config, rows: Rows | None) -> Bundle:
         )
         if needs_data(bundle, config):
             new = _refit(old, new, rows, has_split="development" not in bundle.history["metrics"])
-    if config.reference not in ("cutoff", "population", bundle.config.reference):
+    if names_reference and config.reference not in ("cutoff", "population"):
         new = with_reference(new, None, read_reference_file(config, bundle.encoder.names))
     revision = provenance() | {"from_model_id": bundle.model_id, "from_cutoff": bundle.cutoff}
     revision["decisions"] = None if rows is None else _count_changes(old, new, rows)

@@ -49,7 +49,11 @@ class TreeEnsemble:
         return sums[: len(matrix)].astype(np.float64) + self.offset
 
     def to_arrays(self) -> dict[str, NDArray[np.generic]]:
-        scalars = {"n_columns": np.int64(self.n_columns), "intercept": self.intercept, "offset": self.offset}
+        scalars = {
+            "n_columns": np.int64(self.n_columns),
+            "intercept": float(self.intercept),
+            "offset": float(self.offset),
+        }
         return self.nodes._asdict() | {name: np.asarray(value) for name, value in scalars.items()}
 
     @classmethod

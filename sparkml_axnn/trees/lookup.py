@@ -130,4 +130,5 @@ def add_table_entries(
         for player in range(n):
             for row in range(n_rows):
                 out[player, np.uint64(at_row + first * TILE + row)] += sums[player, row]
+            for row in range(count * TILE):  # Look-ups go 8 rows at a time, so padding rows have sums too.
                 sums[player, row] = 0

@@ -1,0 +1,63 @@
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+import sparkml_axnn as sa
+from sparkml_axnn.cli import main
+from sparkml_axnn.engine.session import start_spark
+from tests.books import config, make_book
+
+
+@pytest.fixture(scope="session")
+def spark():
+    session = start_spark("local[2]", {"spark.sql.shuffle.partitions": "2", "spark.driver.memory": "2g"})
+    yield session
+    session.stop()
+
+
+@pytest.fixture(scope="session")
+def book():
+    return make_book()
+
+
+@pytest.fixture(scope="session")
+def model(book):
+    return sa.train(book, config())
+
+
+@pytest.fixture(scope="session")
+def saved(model, book, tmp_path_factory):
+    """A folder with `model` and `loans.parquet`, which tests must leave as they are."""
+    folder = tmp_path_factory.mktemp("saved")
+    model.save(folder / "model")
+    book.to_parquet(folder / "loans.parquet")
+    return folder
+
+
+class Result(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def cli(spark, capsys):
+    """Run a command in this process, on the shared Spark session."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        return Result(stop.value.code, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def public_data():
+    folder = Path(os.environ.get("SPARKML_AXNN_DATA", "unset"))
+    if not folder.is_dir():
+        pytest.skip("SPARKML_AXNN_DATA does not name the folder of public data files")
+    return folder

@@ -1,0 +1,124 @@
+"""The whole `score` process, from its start to its exit, on all cores, with reasons for every loan."""
+
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import psutil
+
+import sparkml_axnn as sa
+from benchmarks import workload
+from benchmarks.contributions import timed
+from benchmarks.peers.woodelf_calls import WOODELF_CALLS
+from benchmarks.workload import WORK
+
+N_ROWS, DEPTH = 2_000_000, 6
+_XGBOOST_ROWS = (2000, 200_000)  # The first measures its start-up.
+_WOODELF_BATCHES = (50_000, 125_000, 250_000, 500_000)
+BOOSTER, REFERENCE = WORK / f"depth-{DEPTH}.json", WORK / "reference.parquet"
+
+
+def model_folder(reference: str | dict) -> Path:
+    booster = workload.booster(DEPTH)
+    workload.reference().to_parquet(REFERENCE)
+    config = {
+        "data": {"target": "bad", "id": "loan_id"},
+        "import": {"predicts": "bad"},
+        "reasons": {"reference": reference},
+    }
+    rows = workload.loans(10_000, seed=0).reset_index(names="loan_id")
+    model = sa.import_model(booster, rows, config)
+    model.score(rows)  # Kernels compile once after installing, not each night.
+    model.save(WORK / "model", overwrite=True)
+    return WORK / "model"
+
+
+def _command(*arguments: object) -> list[str]:
+    return [sys.executable, "-m", *map(str, arguments)]
+
+
+def _score(model: Path, data: Path) -> list[str]:
+    return _command("sparkml_axnn", "score", model, "--data", data, "--out", WORK / "scores", "--overwrite")
+
+
+def seconds(command: list[str]) -> float:
+    with (WORK / "last-command.log").open("w") as log:
+        return timed(partial(subprocess.run, command, check=True, stdout=log, stderr=log))[0]
+
+
+def _our_seconds(reference: str | dict) -> float:
+    command = _score(model_folder(reference), workload.portfolio(N_ROWS))
+    return float(np.median([seconds(command) for _ in range(3)]))
+
+
+def _best_woodelf_settings() -> tuple[str, int]:
+    sample, reference = workload.booster(DEPTH)[::20], workload.reference()
+    rows = workload.loans(max(_WOODELF_BATCHES), seed=1)[workload.FEATURES]
+    cost = {
+        (entry, size): timed(partial(call, sample, rows.head(size), reference))[0] / size
+        for entry, call in WOODELF_CALLS.items()
+        for size in _WOODELF_BATCHES
+    }
+    return min(cost, key=cost.get)
+
+
+def _check_same_reasons(peer_output: Path) -> None:
+    ours, theirs = (pd.read_parquet(folder).sort_values("loan_id") for folder in (WORK / "scores", peer_output))
+    np.testing.assert_allclose(ours["score"], theirs["score"], atol=1e-6)
+    np.testing.assert_allclose(ours["reason_1_contribution"].fillna(0), theirs["value_1"].clip(lower=0), atol=1e-4)
+
+
+def _row(peer: str, peer_seconds: float, our_seconds: float) -> dict:
+    return {"peer": peer, "peer, s": peer_seconds, "ours, s": our_seconds, "ratio": peer_seconds / our_seconds}
+
+
+def run_speed() -> list[dict]:
+    out, our_seconds = WORK / "peer-scores", _our_seconds({"file": str(REFERENCE)})
+    entry, batch = _best_woodelf_settings()
+    woodelf = seconds(
+        _command("benchmarks.peers.woodelf_job", BOOSTER, workload.portfolio(N_ROWS), out, REFERENCE, entry, batch)
+    )
+    _check_same_reasons(out)
+
+    few, many = _XGBOOST_ROWS
+    start_up, longer = (
+        seconds(_command("benchmarks.peers.xgboost_job", BOOSTER, workload.portfolio(n), out)) for n in (few, many)
+    )
+    scaled = start_up + (longer - start_up) * (N_ROWS - few) / (many - few)
+    return [
+        _row(f"Woodelf in mapInPandas ({entry}, batches of {batch:,})", woodelf, our_seconds),
+        _row(
+            f"xgboost.spark ({start_up:.0f} s for {few:,} rows, {longer:.0f} s for {many:,})",
+            scaled,
+            _our_seconds("tree_path"),
+        ),
+    ]
+
+
+def _peak_worker_bytes(command: list[str]) -> int:
+    """The kernel's own high-water mark of resident memory, so that polling misses no spike. Linux only."""
+    peak = 0
+    process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    while process.poll() is None:
+        with suppress(psutil.Error, OSError, IndexError):  # A process can end while it is being read.
+            for child in process.children(recursive=True):
+                if "pyspark.daemon" in child.cmdline():
+                    status = Path(f"/proc/{child.pid}/status").read_text()
+                    peak = max(peak, 1024 * int(status.split("VmHWM:")[1].split()[0]))
+        time.sleep(0.2)
+    if process.returncode or not peak:
+        raise RuntimeError(f"No worker was measured: {' '.join(command)}")
+    return peak
+
+
+def run_memory() -> list[dict]:
+    model, results = model_folder({"file": str(REFERENCE)}), []
+    for n_rows in (1_000_000, 10_000_000):
+        elapsed, peak = timed(partial(_peak_worker_bytes, _score(model, workload.portfolio(n_rows))))
+        results.append({"rows": f"{n_rows:,}", "peak of a Python worker, MB": peak / 1e6, "whole process, s": elapsed})
+    return results

@@ -59,6 +59,7 @@ def test_a_decimal_comma_leaves_ids_alone(spark, tmp_path):
         ([b"id,x\n1,2\n", b"x,id\n3,4\n"], "same header"),
         ([b"id,x\n1,2\nid,x\n3,4\n"], "repeats its first line"),
         ([b"id,id\n1,2\n"], "2 columns named 'id'"),
+        ([b"id,x\n1,2\nTotal,2\n"], "row of totals"),
         ([b"\n"], "is empty"),
     ],
 )

@@ -69,6 +69,11 @@ def test_another_spelling_matches_only_where_it_is_unambiguous():
     ]
 
 
+def test_values_match_in_every_spelling_that_reads_as_the_same_number_or_text():
+    written = ["\N{MINUS SIGN}9", "-$9.00", "1e+05", "Cafe\N{COMBINING ACUTE ACCENT}\N{NO-BREAK SPACE}Bar", "1E5"]
+    assert find(pa.array(written), "x", ["-9", "100000", "Café Bar"]).tolist() == [0, 0, 1, 2, OTHER]
+
+
 def test_hashes_are_pinned_so_that_splits_outlive_releases():
     batch = pa.record_batch({"id": ["L1", "9007199254740993"], "x": [1.5, None]})
     assert hash_keys(batch, ["id"])[0].tolist() == [12792104838064874765, 4802603676639234214]

@@ -118,10 +118,10 @@ def test_a_population_sample_is_fair_to_repeated_rows():
     assert reference.matrix.mean() == pytest.approx(0.2, abs=0.04)
 
 
-def test_a_one_row_csv_reference_gives_baseline_shapley(model, book, tmp_path):
+def test_a_one_row_reference_gives_baseline_shapley(model, book, tmp_path):
     baseline = book.query("fico > 0").head(1)
-    baseline.to_csv(tmp_path / "baseline.csv", index=False)
-    scores = model.revise({"reasons": {"reference": {"file": str(tmp_path / "baseline.csv")}}}).score(
+    baseline.to_parquet(tmp_path / "baseline.parquet")
+    scores = model.revise({"reasons": {"reference": {"file": str(tmp_path / "baseline.parquet")}}}).score(
         baseline, contributions=True
     )
     assert (scores["base_value"] == scores["margin"]).all()

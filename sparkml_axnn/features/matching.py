@@ -13,11 +13,10 @@ from numpy.typing import NDArray
 
 from sparkml_axnn.config.base import value_text
 from sparkml_axnn.errors import InputError
-from sparkml_axnn.features.numbers import MISSING_WORDS, is_numeric, is_text, plain
+from sparkml_axnn.features.numbers import MISSING_WORDS, is_numeric, is_text, plain, respelled
 
 OTHER, MISSING = -1, -2
 _MISSING_WORDS = frozenset(MISSING_WORDS)
-_TRUTH = {"true": "1", "false": "0"}
 _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+][0-9]{1,3})?")  # 1E5, with no sign, is a code.
 
 
@@ -42,15 +41,20 @@ def is_missing_word(text: str) -> bool:
     return text.lower() in _MISSING_WORDS
 
 
-def loose(text: str) -> Decimal | str:
-    """What other spellings of a value have in common: 07 is 7.0, Rent is RENT, and true is 1."""
-    text = _TRUTH.get(text.lower(), text.lower())
-    return Decimal(text) if _NUMBER.fullmatch(text) else text
+def loose_keys(values: Sequence[str]) -> list[Decimal | str | None]:
+    """What other spellings of each value have in common: 07 is 7.0, Rent is RENT, and true is 1."""
+    keys = respelled(pa.array(values, pa.string())).to_pylist()
+    return [Decimal(key) if key and _NUMBER.fullmatch(key) else key for key in keys]
 
 
 @lru_cache(maxsize=4096)
-def _index(values: tuple[str, ...]) -> tuple[dict[str, int], dict[Decimal | str, int]]:
-    keys = [loose(value) for value in values]
+def loose(value: str) -> Decimal | str | None:
+    return loose_keys([value])[0]
+
+
+@lru_cache(maxsize=4096)
+def _index(values: tuple[str, ...]) -> tuple[dict[str, int], dict[Decimal | str | None, int]]:
+    keys = loose_keys(values)
     counts = Counter(keys)
     return (
         {value: index for index, value in enumerate(values)},
@@ -62,17 +66,13 @@ def find(column: pa.Array, name: str, values: Sequence[str]) -> NDArray[np.int32
     """Each row's index in `values`, else MISSING or OTHER. Another spelling counts where it fits one value alone."""
     if not (is_text(column.type) or is_numeric(column.type)):
         raise InputError(f"Column '{name}' should hold text or numbers, but its type is {column.type}.")
-    exact, alike = _index(tuple(values))
-
-    def place(text: str | None) -> int:
-        if text is None:
-            return MISSING
-        if text in exact:
-            return exact[text]
-        return alike.get(loose(text), MISSING if is_missing_word(text) else OTHER)
-
     if column.null_count == len(column):
         return np.full(len(column), MISSING, np.int32)
+    exact, alike = _index(tuple(values))
     encoded = plain(column).dictionary_encode(null_encoding="encode")
-    places = np.array([place(text) for text in to_text(encoded.dictionary).to_pylist()], np.int32)
+    texts = to_text(encoded.dictionary).to_pylist()
+    places = np.array([MISSING if text is None else exact.get(text, OTHER) for text in texts], np.int32)
+    if len(others := np.flatnonzero(places == OTHER)):
+        keys = loose_keys([texts[index] for index in others])
+        places[others] = [alike.get(key, MISSING if key in _MISSING_WORDS else OTHER) for key in keys]
     return np.asarray(places[encoded.indices.to_numpy()])

@@ -37,6 +37,14 @@ def folded(column: pa.Array) -> pa.Array:
     return pc.utf8_lower(pc.utf8_trim_whitespace(column.cast(pa.string())))
 
 
+def respelled(column: pa.Array) -> pa.Array:
+    """Text in one case and Unicode form, with $1,200.50, 13.5% and true written as plain numbers."""
+    text = pc.replace_substring(folded(pc.utf8_normalize(column, "NFKC")), "\N{MINUS SIGN}", "-")
+    text = pc.replace_substring_regex(text, r"^([-+]?)[$€£]?\s*([-\d.,]+)\s*[%€]?$", r"\1\2")
+    text = pc.if_else(pc.match_substring_regex(text, _GROUPED), pc.replace_substring(text, ",", ""), text)
+    return pc.if_else(pc.equal(text, "true"), "1", pc.if_else(pc.equal(text, "false"), "0", text))
+
+
 def parse_text(column: pa.Array) -> tuple[NDArray[np.float64], pa.Array]:
     """The numbers, NaN where there is none; and the entries that are neither a number nor missing."""
     column = column.cast(pa.string())
@@ -47,10 +55,7 @@ def parse_text(column: pa.Array) -> tuple[NDArray[np.float64], pa.Array]:
     is_missing = pc.is_in(text, pa.array(MISSING_WORDS))
     is_number = pc.match_substring_regex(text, _PLAIN)
     if not pc.all(pc.or_(is_number, is_missing)).as_py():
-        text = pc.replace_substring(text, "\N{MINUS SIGN}", "-")
-        text = pc.replace_substring_regex(text, r"^([-+]?)[$€£]\s*|\s*[%€]$", r"\1")
-        text = pc.if_else(pc.match_substring_regex(text, _GROUPED), pc.replace_substring(text, ",", ""), text)
-        text = pc.if_else(pc.equal(text, "true"), "1", pc.if_else(pc.equal(text, "false"), "0", text))
+        text = respelled(text)
         is_number = pc.match_substring_regex(text, _PLAIN)
     numbers = pc.if_else(is_number, text, pa.scalar(None, pa.string())).cast(pa.float64())
     return numbers.to_numpy(zero_copy_only=False), column.filter(pc.invert(pc.or_(is_number, is_missing)))

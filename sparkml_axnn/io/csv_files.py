@@ -72,6 +72,7 @@ def _check_lines(lines: DataFrame, header: str, delimiter: str, *, is_utf8: bool
     files = lines.groupBy("file").agg(
         F.count_if(line == header).alias("headers"),
         F.count_if(line.contains("\N{REPLACEMENT CHARACTER}")).alias("garbled"),
+        F.count_if((line != header) & line.rlike(rf'(?i)^"?(grand )?totals?:?"?{edge}')).alias("totals"),
         F.count_if(quoted & odd_quotes).alias("odd"),
         F.count_if(quoted & opens_a_field).alias("opened"),
     ).collect()  # fmt: skip
@@ -85,6 +86,8 @@ def _check_lines(lines: DataFrame, header: str, delimiter: str, *, is_utf8: bool
             raise InputError(f"{file.file} does not start with the same header line as the other files.")
         if file.headers > 1:
             raise InputError(f"{file.file} repeats its first line. It must have one header line, at the top.")
+        if file.totals == 1:  # Many would be a category.
+            raise InputError(f"{file.file} has a row of totals, which would be read as a loan. Remove it.")
         if file.opened and file.odd % 2:
             raise InputError(
                 f"{file.file} has a quote that is opened and never closed, which would swallow the rows after it."

@@ -23,7 +23,7 @@ def read_reference_file(config: Config, inputs: list[str]) -> pa.Table | None:
     """Read before the long work, so that a wrong path fails early."""
     if not isinstance(config.reference, ReferenceFile):
         return None
-    table = read_small_table(config.reference.file, config.data.csv)
+    table = read_small_table(config.reference.file)
     optional = [config.data.weight, *(rule.column for rule in config.decision.no_score)]
     present = {name.strip().lower() for name in table.column_names}
     try:

@@ -1,3 +1,4 @@
+import logging
 import os
 from pathlib import Path
 from typing import NamedTuple
@@ -50,6 +51,8 @@ def cli(spark, capsys):
         capsys.readouterr()
         with pytest.raises(SystemExit) as stop:
             main([str(argument) for argument in arguments])
+        log = logging.getLogger("sparkml_axnn")
+        log.handlers, log.propagate = [], True
         return Result(stop.value.code, *capsys.readouterr())
 
     return run

@@ -35,7 +35,8 @@ from tests.books import config
         ({"decision": None, "reasons": {"reference": "cutoff"}}, "needs decision.cutoff"),
         ({"reasons": {"reference": "tree_path", "reference_rows": 5}}, "applies only to"),
         ({"reasons": {"codes": {"A": {"features": ["x"]}, "B": {"features": ["x"]}}}}, "repeats 'x'"),
-        ({"reasons": {"codes": {"N01": {"features": ["x"]}}}}, "both a reason code and a no_score code"),
+        ({"reasons": {"reference": "populaton"}}, "must be cutoff, population, tree_path or"),
+        ({"data": {"features": ["fico", "loan_id"]}}, "both `features` and `id`"),
     ],
 )
 def test_faults_are_named(sections, message):

@@ -11,7 +11,7 @@ from tests.books import assert_same_scores, bare, config, write_config
 
 
 def read(spark, path, **options):
-    return read_rows(spark, str(path), Csv(**options), ["id"])
+    return read_rows(spark, str(path), Csv(**options), verbatim=["id"])
 
 
 def cells(rows):
@@ -60,6 +60,7 @@ def test_a_decimal_comma_leaves_ids_alone(spark, tmp_path):
         ([b"id,x\n1,2\nid,x\n3,4\n"], "repeats its first line"),
         ([b"id,id\n1,2\n"], "2 columns named 'id'"),
         ([b"id,x\n1,2\nTotal,2\n"], "row of totals"),
+        ([b'id,x\n1,"a\n2,x\n3,"b\n4,y\n'], "stray or unclosed quote"),
         ([b"\n"], "is empty"),
     ],
 )
@@ -134,3 +135,21 @@ def test_a_word_can_be_a_special_value_and_where_counts_what_it_leaves_out(cli, 
     assert model.manifest["rows"]["left_out"] == len(book.query("inq_6m >= 3 or product == 1"))
     exempt, number = model.score(pd.DataFrame({"rate": ["EXEMPT", "800"], "loan_id": 0}))["score"]
     assert exempt > 0.8 > 0.2 > number
+
+
+def test_a_decimal_point_under_a_decimal_comma_is_refused(spark, tmp_path):
+    (tmp_path / "a.csv").write_text("id,x\n1,50.123\n2,50.12\n")
+    with pytest.raises(sa.InputError, match=r"^Column 'x' has '50\.12', but data\.csv\.decimal is ','.*categorical\.$"):
+        read(spark, tmp_path / "a.csv", decimal=",").fold(len)
+
+
+def test_folders_named_for_a_column_supply_it(spark, tmp_path):
+    (tmp_path / "day=1").mkdir()
+    (tmp_path / "day=1" / "a.csv").write_text("id,x\n007,2\n")
+    assert cells(read(spark, tmp_path)) == [["id", "x", "day"], ["007", "2", "1"]]
+
+
+def test_a_cut_gzip_file_is_named(spark, tmp_path):
+    (tmp_path / "a.csv.gz").write_bytes(gzip.compress(b"id,x\n" + b"1,2\n" * 1000)[:-12])
+    with pytest.raises(sa.InputError, match="damaged or cut short"):
+        read(spark, tmp_path / "a.csv.gz").fold(len)

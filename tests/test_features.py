@@ -153,3 +153,21 @@ def test_too_many_levels_are_refused():
     frame = pd.DataFrame({"employer": [f"e{index}" for index in range(16_000)]})
     with pytest.raises(sa.InputError, match="'employer' has more than 10,000 distinct values"):
         sa.train(with_outcome(frame, 0.3), bare(data={"features": "employer"}))
+
+
+@pytest.mark.parametrize(
+    "name", ["borrower_age_at_loan", "age_at_account_opening", "is_female", "APPLICANTAGE", "issue_d"]
+)
+def test_less_obvious_names_are_caught_too(name):
+    with pytest.raises(sa.InputError, match=f"'{name}' looks like"):
+        sa.train(with_outcome(pd.DataFrame({"x": range(100), name: 1}), 0.3), bare())
+
+
+def test_numbers_held_as_text_never_become_a_large_category_by_accident():
+    rows = with_outcome(
+        pd.DataFrame({"fico": [*map(str, range(500, 850)), *["NOHIT"] * 50], "code": ["01", "02"] * 200}), 0.3
+    )
+    with pytest.raises(sa.InputError, match="'fico' is text, but holds many different numbers"):
+        sa.train(rows, bare())
+    model = sa.train(rows, bare(data={"special_values": {"fico": "NOHIT"}}))
+    assert [source.kind for source in model.bundle.encoder.inputs] == ["numeric", "categorical"]

@@ -127,7 +127,7 @@ def test_categories_that_the_file_does_not_name_come_from_the_config(book):
     with pytest.raises(sa.InputError, match=r"import\.categories\.home"):
         sa.import_model(booster, book, settings())
     assert_scores(sa.import_model(booster, book, settings(categories={"home": levels})), book, booster.predict(matrix))
-    with pytest.raises(sa.InputError, match="No value of 'home'"):
+    with pytest.raises(sa.InputError, match="which the model does not know"):
         sa.import_model(booster, book.assign(home=codes), settings(categories={"home": levels}))
 
 
@@ -168,3 +168,18 @@ def test_other_files_are_refused(book, tmp_path, content, message):
     (tmp_path / "model.json").write_bytes(content)
     with pytest.raises(sa.InputError, match=message):
         sa.import_model(tmp_path / "model.json", book, settings())
+
+
+def test_dummies_that_do_not_fit_the_data_are_refused(book):
+    rows = book.assign(home_value=book["income"])
+    inputs, config = pd.get_dummies(rows[["home", "home_value"]], dtype=float), settings(one_hot={"home": "home_*"})
+    fitted = fit(inputs, book["bad"])
+    for data in (rows, inputs.join(book[["loan_id", "bad"]])):
+        with pytest.raises(sa.InputError, match="also matches 'home_value'"):
+            sa.import_model(fitted, data, config)
+    listed = settings(one_hot={"home": ["home_RENT", "home_OWN", "home_MORTGAGE"]})
+    assert_scores(sa.import_model(fitted, rows, listed), rows, fitted.predict_proba(inputs)[:, 1])
+    with pytest.raises(sa.InputError, match="knows 'RENT' for 'home', which the data never has"):
+        sa.import_model(fitted, rows.replace({"home": {"RENT": "Renting"}}), listed)
+    with pytest.raises(sa.InputError, match=r"reads 'home', which data\.protected"):
+        sa.import_model(fitted, rows.join(inputs.drop(columns="home_value")), settings({"protected": "home"}))

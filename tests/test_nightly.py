@@ -117,6 +117,7 @@ def test_overwrite_never_removes_the_input_the_model_or_a_strangers_folder(score
         assert "which this run reads" in score("--overwrite", data=data).err
     for out in (model, tmp_path, model / "scores"):
         assert "which this run reads" in score("--overwrite", model=model, out=out).err
+    assert "Cannot write in" in score(out=model / "trees.npz" / "scores").err
     assert "never replaced" in score("--overwrite", out=model).err
     assert contents(tmp_path) == before
 
@@ -155,8 +156,11 @@ def test_verify_shows_a_loan_and_finds_tampering(score, cli, model, saved, tmp_p
             f"1 of 3,000 rows differ from what the model gives, in '{column}'. Among them: '{loan['loan_id']}'"
             in result.err
         )
-    scores.iloc[1:].to_parquet(part)
-    assert "holds 2,999 rows" in verify().err
+    for altered in (scores.iloc[1:], scores.assign(loan_id=scores["loan_id"].to_numpy()[::-1])):
+        altered.to_parquet(part)
+        assert "do not match the fingerprint" in verify().err
+    (part.parent / "_run.json").write_text("{}")
+    assert "_run.json in" in verify().err
 
 
 def test_formulas_stay_text_in_csv_and_still_verify(score, cli, saved, book, tmp_path):
@@ -203,16 +207,50 @@ def test_tables_and_paths_with_glob_characters_are_read(score, spark, saved, tmp
     [
         ("absent.parquet", [], "does not exist"),
         ("text.parquet", [], "damaged"),
+        ("text.orc", [], "damaged"),
         ("text.xlsx", [], "Cannot tell one format"),
         (None, ["--where", "fco > 1"], "`fco` cannot be resolved"),
+        (None, ["--where", "fico / inq_6m > 1"], "DIVIDE_BY_ZERO"),
         (None, ["--where", "fico >"], "Syntax error"),
         (None, ["--where", "home > 1"], "cannot be cast"),
     ],
 )
 def test_unreadable_data_is_the_users_fault(score, saved, tmp_path, name, options, message):
-    for file in ("text.parquet", "text.xlsx"):
+    for file in ("text.parquet", "text.orc", "text.xlsx"):
         (tmp_path / file).write_text("not what its name says")
     result = score(*options, data=tmp_path / name if name else saved / "loans.parquet")
     assert result.status == 2
     assert message in result.err
     assert len(result.err) < 500
+
+
+@pytest.mark.parametrize("file_format", ["parquet", "orc"])
+def test_every_part_must_hold_the_columns_that_are_read(score, book, tmp_path, file_format):
+    (tmp_path / "parts").mkdir()
+
+    def write(rows, name):
+        getattr(rows, f"to_{file_format}")(tmp_path / "parts" / f"{name}.{file_format}")
+
+    write(book.head(100).rename(columns={"weight": "a (B) c"}), "a")
+    write(book.head(100).assign(added=1), "b")
+    assert score(data=tmp_path / "parts").status == 0
+    write(book.head(100).drop(columns="income"), "c")
+    assert f"c.{file_format} has no column 'income'" in score("--overwrite", data=tmp_path / "parts").err
+
+
+@pytest.mark.parametrize("file_format", ["parquet", "csv"])
+def test_pandas_timestamps_are_read_copied_and_verified(cli, score, book, tmp_path, file_format):
+    moments = pd.date_range("2016-03-13 02:30:00.000001", periods=len(book), freq="D")
+    rows = book.assign(**{"as of (EOD)": moments, "seen": moments.tz_localize("UTC")})
+    rows.to_parquet(tmp_path / "loans.parquet")
+    roles = {"id": ["loan_id", "as of (EOD)", "seen"], "path": str(tmp_path / "loans.parquet")}
+    settings = config(data=roles, split={"time": "as of (EOD)", "validation_from": "2022-01-01"})
+    assert cli("train", write_config(tmp_path, settings), "--out", tmp_path / "m").status == 0
+    assert sa.load(tmp_path / "m").manifest["rows"] == sa.train(rows, settings).manifest["rows"]
+    assert (
+        score("--with-inputs", "--format", file_format, model=tmp_path / "m", data=tmp_path / "loans.parquet").status
+        == 0
+    )
+    assert cli("verify", tmp_path / "m", "--scores", tmp_path / "scores").status == 0
+    if file_format == "parquet":
+        assert pd.read_parquet(tmp_path / "scores")["as of (EOD)"].tolist() == moments.tolist()

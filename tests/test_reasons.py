@@ -140,3 +140,25 @@ def test_adverse_rate_is_met_on_weighted_validation_rows(book, adverse):
         < np.average(model.score(validation)["adverse"].astype(float), weights=validation["weight"])
         <= 0.2
     )
+
+
+def test_a_mix_of_missing_and_special_features_is_worded_as_missing():
+    rows = pd.DataFrame({"a": [np.nan, 1, 1] * 300, "b": [-9, -9, 2] * 300, "id": range(900), "bad": [1, 1, 0] * 300})
+    codes = {"R1": {"features": ["a", "b"], "text": "Income too low"}}
+    model = sa.train(rows, bare(data={"id": "id", "special_values": {"b": -9}}, reasons={"codes": codes}))
+    assert model.score(rows)["reason_1_text"].tolist()[:2] == ["No information on a, b", "Income too low"]
+
+
+def test_a_category_named_na_is_not_null_to_a_rule():
+    rows = pd.DataFrame({"region": ["NA", "EU", None] * 100, "id": range(300), "bad": [0, 1] * 150})
+    rule = {"column": "region", "values": [None], "code": "N1", "text": "No region"}
+    model = sa.train(rows, bare(data={"id": "id"}, decision={"no_score": [rule]}))
+    assert model.score(rows)["status"].tolist()[:3] == ["scored", "scored", "no_score"]
+
+
+def test_a_population_sample_follows_uneven_weights():
+    heavy = np.arange(20_000) % 100 == 0
+    rows = pd.DataFrame({"x": heavy, "w": np.where(heavy, 99, 1), "id": range(20_000), "bad": [0, 1] * 10_000})
+    matrix, weights = sa.train(rows, bare(data={"id": "id", "weight": "w"})).bundle.reference
+    assert matrix.sum() == 200
+    assert np.average(matrix[:, 0], weights=weights) == pytest.approx(0.5, abs=0.03)

@@ -67,3 +67,22 @@ def test_the_command_prints_the_count(cli, model, saved, book, tmp_path):
     assert result.status == 0
     assert f"pass to adverse  {model.score(book)['score'].between(0.2, 0.3).sum()}" in result.out
     assert sa.load(tmp_path / "m").model_id == model.revise(changes, book).model_id
+
+
+def test_nothing_is_removed_by_omission(model, book):
+    revised = model.revise({"data": {"target": "bad"}, "decision": {"cutoff": 0.4}, "reasons": None}, book)
+    assert revised.model_id == model.revise(config(decision={"cutoff": 0.4}), book).model_id
+
+
+def test_a_portfolio_can_be_counted_but_never_becomes_the_reference(model, book):
+    tonight = book.head(300).drop(columns=["bad", "weight"])
+    with pytest.raises(sa.InputError, match="with its target 'bad'"):
+        model.revise({"decision": {"cutoff": 0.2}}, tonight)
+    frozen = model.revise({"reasons": {"reference": "population"}}, book)
+    assert frozen.revise({"decision": {"cutoff": 0.2}}, tonight).manifest["revision"]["decisions"]["changed"] > 10
+
+
+def test_the_split_is_found_again_in_data_with_another_column(book):
+    rows, rate = book.drop(columns="loan_id"), {"cutoff": None, "adverse_rate": 0.25}
+    revised = sa.train(rows, config(data={"id": None})).revise({"decision": rate}, rows.assign(extra=rows.index))
+    assert revised.cutoff == sa.train(rows, config(data={"id": None}, decision=rate)).cutoff

@@ -149,3 +149,10 @@ def test_awkward_names_work_and_none_is_overwritten(spark):
     assert list(scores)[:9] == [*names[:4], "input_input_score", "input_Status", "input_score", "bad", "status"]
     np.testing.assert_array_equal(scores["input_input_score"], rows.sort_values("ltv %")["score"])
     pd.testing.assert_frame_equal(scores, by_id(model.score(rows, contributions=True), "ltv %"))
+
+
+def test_pandas_scoring_warns_of_unseen_values_alone(model, book, caplog):
+    model.score(book)
+    assert not caplog.messages
+    model.score(book.head(2).assign(fico=700, home="BOAT"))
+    assert caplog.messages == ["2 rows hold a value of 'home' that the model has not seen."]

@@ -185,6 +185,14 @@ def test_named_bad_outcomes_give_the_same_model_as_ones(model, book):
         ({}, {"model": {"early_stopping_rounds": 5}, "split": {"validation": 0}}, "validation rows"),
         ({}, {"decision": {"cutoff": None, "adverse_rate": 0.1}, "split": {"validation": 0}}, "validation rows"),
         ({}, {"decision": {"cutoff": 1e-6}}, "No development row passes"),
+        (
+            {},
+            {
+                "reasons": {"codes": None},
+                "decision": {"no_score": [{"column": "fico", "values": -9, "code": "fico", "text": "None"}]},
+            },
+            "both a reason code and",
+        ),
         ({"extra": 1}, {}, "lacks 'extra'"),
         ({}, {"data": {"exclude": "income"}}, "names 'income', which the model does not read"),
         ({}, {"data": {"special_values": {}}}, "special_text has '-8'"),
@@ -210,3 +218,25 @@ def test_cuda_trains_on_a_gpu_or_is_refused(model, book):
     else:
         on_gpu = sa.train(book, config(compute={"device": "cuda"}))
         assert on_gpu.metrics["test"]["auc"] == pytest.approx(model.metrics["test"]["auc"], abs=0.03)
+
+
+def test_the_defaults_learn_from_a_dozen_bad_loans():
+    rows = pd.DataFrame({"fico": np.arange(2000), "bad": np.arange(2000) < 12})
+    scores = sa.train(rows, {"data": {"target": "bad"}}).score(rows)["score"]
+    assert metrics.roc_auc_score(rows["bad"], scores) > 0.95
+
+
+def test_monotone_is_of_risk_where_low_values_are_adverse(book):
+    settings = config(
+        data={"task": "regression"},
+        decision={"adverse": "below", "cutoff": 600},
+        model={"monotone": {"fico": "decreasing"}},
+    )
+    assert sa.train(book.assign(bad=book["fico"]), settings).metrics["test"]["r2"] > 0.9
+
+
+def test_values_that_never_occur_are_pointed_out(book, caplog):
+    rule = {"column": "home", "values": "rnet", "code": "N02", "text": "Renting"}
+    sa.train(book, config(data={"special_values": {"since_delq": [-7, -8, -77]}}, decision={"no_score": [rule]}))
+    assert "no_score rule N02" in caplog.text
+    assert "special value '-77' of 'since_delq'" in caplog.text

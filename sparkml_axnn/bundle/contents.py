@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -14,6 +14,7 @@ from scipy.special import expit
 from sparkml_axnn.config import Config
 from sparkml_axnn.features.encoder import Encoder
 from sparkml_axnn.reasons.codebook import Wording
+from sparkml_axnn.reasons.no_score import Rules
 from sparkml_axnn.trees.ensemble import TreeEnsemble
 from sparkml_axnn.trees.explainer import Reference
 
@@ -47,6 +48,14 @@ class Bundle:
     def inputs(self) -> list[str]:
         """The columns that scoring computes from."""
         return list(dict.fromkeys(self.encoder.names + [rule.column for rule in self.config.decision.no_score]))
+
+    @cached_property
+    def rules(self) -> Rules:
+        return Rules.of(self.config, self.encoder)
+
+    def for_workers(self) -> "Bundle":
+        """Without the parts that scoring never reads."""
+        return replace(self, history={}, native_files={})
 
     def is_adverse(self, score: NDArray[np.float64]) -> NDArray[np.bool_]:
         if self.cutoff is None:

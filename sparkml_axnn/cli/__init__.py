@@ -15,7 +15,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     log.setLevel(logging.INFO)
     try:
         app(arguments, prog_name="sparkml-axnn")
-    except (InputError, PermissionError, NotADirectoryError) as error:
+    except (InputError, PermissionError) as error:
         log.error("Error: %s", error)
         sys.exit(2)
     except QualityError as error:

@@ -106,25 +106,24 @@ def revise(
     conf: Conf = None,
 ) -> None:
     """Change the cutoff, codes or wording, and leave the predictor as it is."""
-    from sparkml_axnn.training.revising import changes_decisions, needs_data, revise_bundle
+    from sparkml_axnn.training.revising import Impact, revise_bundle
 
     context = Context(master, conf)
     old = context.load(model).bundle
     revision = load_revision(old.config, config)
     settings = with_data(revision.config, data, where)
     context.check_model_output(out, overwrite)
-    reads = data or where or needs_data(old, settings) or (settings.data.path and changes_decisions(old, settings))
+    impact = Impact.of(old.config, settings)
+    reads = data or where or (settings.data.path and (impact.needs_data or impact.decisions))
     rows = context.development_rows(settings, out) if reads else None
+    if not impact.needs_data:  # The rows are only counted, so the model keeps its own data.path.
+        settings = revision.config
     bundle = revise_bundle(old, settings, revision.names_reference, rows)
     _save(bundle, out, overwrite)
     if decisions := bundle.history["revision"]["decisions"]:
         display.show_counts("Decisions", decisions)
     else:
-        log.info(
-            "Pass --data to count the decisions that change."
-            if changes_decisions(old, settings)
-            else "No decision changes."
-        )
+        log.info("Pass --data to count the decisions that change." if impact.decisions else "No decision changes.")
 
 
 @app.command()

@@ -60,7 +60,7 @@ class Context:
         data = config.data
         if data.path is None:
             raise InputError("There is no data to read: pass --data, or set data.path in the config.")
-        rows = read_rows(self.spark, data.path, data.csv, config.passed_through)
+        rows = read_rows(self.spark, data.path, data.csv, verbatim=config.code_columns(data.features or []))
         self.check_model_output(out, True, [location.path for location in source_locations(data.path)])
         return rows
 

@@ -1,5 +1,6 @@
 """From a path, a dict or a Config to a Config, with errors that say where the fault is."""
 
+import logging
 import os
 from collections.abc import Hashable, Mapping
 from pathlib import Path
@@ -8,8 +9,10 @@ from typing import Any, ClassVar, NamedTuple
 import yaml
 from pydantic import ValidationError
 
-from sparkml_axnn.config.sections import Config
+from sparkml_axnn.config.sections import DRAWN_REFERENCES, Config
 from sparkml_axnn.errors import InputError, listing
+
+log = logging.getLogger(__name__)
 
 ConfigSource = Config | Mapping[str, Any] | str | os.PathLike[str]
 _REVISABLE = {"decision": None, "reasons": None, "data": ("path", "where", "csv", "keep")}
@@ -37,6 +40,8 @@ def _settings(source: ConfigSource) -> dict[str, Any]:
         return source.given()
     if isinstance(source, Mapping):
         return dict(source)
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(f"A config must be a path, a dict or a Config; got {type(source).__name__}.")
     try:
         with Path(source).open("rb") as file:
             settings = yaml.load(file, _TextLoader)
@@ -81,26 +86,29 @@ class Revision(NamedTuple):
 
 
 def load_revision(current: Config, source: ConfigSource) -> Revision:
-    """A whole config, with `data.target`, replaces `decision` and `reasons`; a partial one changes its own keys."""
-    changes, old = _settings(source), current.given()
-    whole = isinstance(changes.get("data"), dict) and "target" in changes["data"]
-    merged = {name: section for name, section in old.items() if not (whole and name in ("decision", "reasons"))}
+    """Keys that the changes give replace the model's own, and null resets one. Nothing is removed by omission."""
+    changes, merged = _settings(source), current.given()
     for name, section in changes.items():
         before = merged.get(name)
         if isinstance(section, dict) and isinstance(before, dict):
             if {"cutoff", "adverse_rate"} & set(section):
                 before = before | {"cutoff": None, "adverse_rate": None}
-            if section.get("reference") not in (None, "cutoff", "population"):
+            if section.get("reference") not in (None, *DRAWN_REFERENCES):
                 before = before | {"reference_rows": None}
             merged[name] = before | section
-        else:
+        elif section is not None:
             merged[name] = section
     revised = load_config(merged)
     if fixed := _fixed_changes(current.model_dump(by_alias=True), revised.model_dump(by_alias=True)):
         raise InputError(
             f"revise leaves the predictor as it is, so it cannot change {listing(fixed)}. Train a new model instead."
         )
-    return Revision(revised, "reference" in dict(changes.get("reasons") or {}))
+    given = {name: dict(changes.get(name) or {}) for name in ("decision", "reasons")}
+    if kept := [
+        f"{name}.{key}" for name, keys in given.items() for key in revised.given().get(name, {}) if key not in keys
+    ]:
+        log.info("Kept from the model: %s. To reset one, set it to null.", ", ".join(kept))
+    return Revision(revised, "reference" in given["reasons"])
 
 
 def _fixed_changes(old: dict[str, Any], new: dict[str, Any]) -> list[str]:

@@ -16,10 +16,10 @@ class XGBoostSettings(Section):
     early_stopping_rounds: int | None = Field(default=None, ge=0)
     eval_metric: Literal["logloss", "auc", "aucpr", "rmse", "mae"] | None = None
     learning_rate: Fraction = Field(default=0.05, validation_alias=AliasChoices("eta"))
-    max_depth: int = Field(default=5, ge=0)
+    max_depth: int = Field(default=5, ge=0, le=1000)
     max_leaves: int = Field(default=0, ge=0)
     grow_policy: Literal["depthwise", "lossguide"] = "depthwise"
-    min_child_weight: float = Field(default=5, ge=0)
+    min_child_weight: float | None = Field(default=None, ge=0, lt=1e30)
     max_delta_step: float = Field(default=0, ge=0)
     subsample: Fraction = 0.8
     colsample_bytree: Fraction = 0.7
@@ -28,7 +28,7 @@ class XGBoostSettings(Section):
     gamma: float = Field(default=0, ge=0, validation_alias=AliasChoices("min_split_loss"))
     reg_lambda: float = Field(default=10, ge=0, validation_alias=AliasChoices("lambda"))
     reg_alpha: float = Field(default=0, ge=0, validation_alias=AliasChoices("alpha"))
-    max_bin: int = Field(default=256, ge=2)
+    max_bin: int = Field(default=256, ge=2, le=65536)
     max_cat_to_onehot: int = Field(default=4, ge=1)
     max_cat_threshold: int = Field(default=64, ge=1)
 

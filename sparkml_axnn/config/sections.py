@@ -4,13 +4,14 @@ from collections import Counter
 from datetime import date
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from sparkml_axnn.config.base import OneOrMore, Section, Value
 from sparkml_axnn.config.models import XGBoostSettings
 from sparkml_axnn.errors import listing
 
 MAX_REFERENCE_ROWS = 100_000
+DRAWN_REFERENCES = ("cutoff", "population")
 Names = OneOrMore[str]
 Share = Annotated[float, Field(ge=0, lt=1)]
 
@@ -50,10 +51,16 @@ class Data(Section):
         features = self.features or []
         if repeated := _repeats(features):
             raise ValueError(f"`features` lists {listing(repeated)} more than once.")
-        for role, names in {"target": [self.target], "protected": self.protected, "exclude": self.exclude}.items():
+        for role, names in self.never_inputs.items():
             if clash := _repeats([*features, *{name.lower() for name in names}]):
                 raise ValueError(f"{listing(clash)} cannot be under both `features` and `{role}`.")
         return self
+
+    @property
+    def never_inputs(self) -> dict[str, list[str]]:
+        """By role. One part of an id of several columns, such as a month, can be an input."""
+        ids = self.id if len(self.id) == 1 else []
+        return {"target": [self.target], "protected": self.protected, "exclude": self.exclude, "id": ids}
 
     def specials(self, feature: str) -> list[str]:
         return list(dict.fromkeys(self.special_values.get(feature, []) + self.special_values.get("*", [])))
@@ -164,6 +171,15 @@ class Reasons(Section):
     reference_rows: int = Field(default=1000, ge=1, le=MAX_REFERENCE_ROWS)
     codes: Annotated[dict[str, Code], Field(min_length=1)] | None = None
 
+    @field_validator("reference", mode="before")
+    @classmethod
+    def _known_reference(cls, given: Any) -> Any:
+        if isinstance(given, dict):
+            return ReferenceFile.model_validate(given)
+        if given not in (*DRAWN_REFERENCES, "tree_path") and not isinstance(given, ReferenceFile):
+            raise ValueError(f"must be cutoff, population, tree_path or {{file: PATH}}; got {given!r}.")
+        return given
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         codes = self.codes or {}
@@ -171,7 +187,7 @@ class Reasons(Section):
             raise ValueError(f"the codes {listing(repeated)} differ only in letter case.")
         if repeated := _repeats([feature for code in codes.values() for feature in code.features]):
             raise ValueError(f"`codes` must hold each feature exactly once, but repeats {listing(repeated)}.")
-        if "reference_rows" in self.model_fields_set and self.reference not in (None, "cutoff", "population"):
+        if "reference_rows" in self.model_fields_set and self.reference not in (None, *DRAWN_REFERENCES):
             raise ValueError("`reference_rows` applies only to the `cutoff` and `population` references.")
         return self
 
@@ -202,8 +218,16 @@ class Config(Section):
         return self.reasons.reference or ("cutoff" if self.decision.decides else "population")
 
     @property
+    def draws_reference(self) -> bool:
+        return self.reference in DRAWN_REFERENCES
+
+    @property
     def passed_through(self) -> list[str]:
         return list(dict.fromkeys(self.data.id + self.data.keep))
+
+    def code_columns(self, inputs: list[str]) -> list[str]:
+        """The columns whose digits are names, not amounts."""
+        return [name for name in self.passed_through if name not in inputs] + self.data.categorical
 
     def given(self) -> dict[str, Any]:
         """The settings that the user wrote, as plain data."""
@@ -218,6 +242,4 @@ class Config(Section):
             raise ValueError("the `cutoff` reference needs decision.cutoff or decision.adverse_rate.")
         if self.model.eval_metric and binary != (self.model.eval_metric not in ("rmse", "mae")):
             raise ValueError(f"model.eval_metric '{self.model.eval_metric}' does not suit a {self.data.task} task.")
-        if clash := {rule.code for rule in self.decision.no_score} & set(self.reasons.codes or ()):
-            raise ValueError(f"{listing(sorted(clash))} is both a reason code and a no_score code.")
         return self

@@ -6,14 +6,24 @@ from contextlib import contextmanager
 
 from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
+from pyspark.sql import Column
+from pyspark.sql import functions as F
 
 from sparkml_axnn.errors import InputError
 
+_OURS = f"{InputError.__module__}.{InputError.__name__}: "
 _FILE = r"reading file (\S+?)\.?\s"
-_SELF_EXPLAINING = "PATH_NOT_FOUND|TABLE_OR_VIEW_NOT_FOUND|PARQUET_TYPE_ILLEGAL|COLUMN_ALREADY_EXISTS|[A-Z_]+.CHARSET"
+_SELF_EXPLAINING = (
+    "PATH_NOT_FOUND|PARSE_SYNTAX_ERROR|TABLE_OR_VIEW_NOT_FOUND|"
+    "PARQUET_TYPE_ILLEGAL|COLUMN_ALREADY_EXISTS|[A-Z_]+.CHARSET"
+)
 # Patterns and their messages; the first that matches wins.
 _CAUSES = (
-    (re.escape(f"{InputError.__module__}.{InputError.__name__}: ") + "(.+)", "{0}"),
+    (re.escape(_OURS) + r"(.+?)(?: SQLSTATE|\n|$)", "{0}"),
+    (
+        _FILE + r"[\s\S]*?Unescaped quote character",
+        "{0} has a stray or unclosed quote. Inside a quoted field, write a quote twice.",
+    ),
     (
         _FILE + r"[\s\S]*?Malformed CSV record: ([^,;|\t\n]{0,40})",  # The rest is a customer's data.
         "In {0}, the row that starts with {1!r} has more or fewer fields than the header. "
@@ -23,7 +33,15 @@ _CAUSES = (
         r"\[CAST_INVALID_INPUT\] (The value .+? cannot be cast to \S+)",
         "The row condition failed: {0}. Use try_cast there, or correct the value.",
     ),
-    (r"Could not read footer for file: (\S+?)\.?\s", "The file {0} is damaged, or not in the format of its name."),
+    (
+        r"\[(DIVIDE_BY_ZERO|ARITHMETIC_OVERFLOW|CANNOT_PARSE_TIMESTAMP)\]",
+        "The row condition failed with {0}. Use a try_ function there.",
+    ),
+    (
+        _FILE + r"[\s\S]*?(EOFException|ZipException|Not a gzip file|incorrect header check)",
+        "The file {0} is damaged or cut short ({1}).",
+    ),
+    (_FILE + "Could not read footer", "The file {0} is damaged, or not in the format of its name."),
     (r"(\S+) is not a Parquet file", "The file {0} is damaged, or is not Parquet."),
     (r"COLUMN_DATA_TYPE_MISMATCH\].*?" + _FILE, "A column of {0} has another type than in the other files."),
     (rf"\[(?:{_SELF_EXPLAINING})\] (.+?)(?: SQLSTATE|\n|$)", "{0}"),
@@ -33,6 +51,11 @@ _CAUSES = (
         "Spark cannot reach that file system: {0}. Add its connector.",
     ),
 )
+
+
+def raise_input_error(*message: Column) -> Column:
+    """An expression that fails its job, and comes out of `readable_failures` as an InputError."""
+    return F.raise_error(F.concat(F.lit(_OURS), *message))
 
 
 @contextmanager

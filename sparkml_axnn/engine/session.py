@@ -21,6 +21,7 @@ _NEEDS_JAVA = (
 _DEFAULTS = {
     "spark.app.name": "sparkml-axnn",
     "spark.sql.legacy.javaCharsets": "true",  # windows-1252
+    "spark.sql.legacy.parquet.nanosAsLong": "true",  # Reading turns them back into timestamps.
 }
 
 

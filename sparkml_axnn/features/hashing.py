@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from pandas.util import hash_array
 
 from sparkml_axnn.features.matching import to_text
+from sparkml_axnn.features.names import folded_name
 from sparkml_axnn.features.numbers import is_numeric, parse_text, to_numbers
 
 Hashes = NDArray[np.uint64]
@@ -46,7 +47,7 @@ def hash_keys(batch: pa.RecordBatch, names: Sequence[str]) -> tuple[Hashes, NDAr
 def hash_values(batch: pa.RecordBatch, names: Sequence[str]) -> Hashes:
     """Hash rows by their values, in any column order, and whether numbers arrive typed or as text."""
     hashes = np.zeros(len(batch), np.uint64)
-    for name in sorted(names, key=lambda name: name.strip().lower()):
+    for name in sorted(names, key=folded_name):
         column = batch[name]
         if is_numeric(column.type):
             hashes = mix(hashes, _bits(to_numbers(column, name)))

@@ -6,14 +6,18 @@ from collections.abc import Iterable, Sequence
 from sparkml_axnn.errors import InputError, listing, suggestion
 
 
+def folded_name(name: str) -> str:
+    return name.strip().lower()
+
+
 def bind(available: Sequence[str], wanted: Iterable[str]) -> dict[str, int]:
     """Each wanted column's position: by its exact name, else ignoring letter case and outer spaces."""
     alike = defaultdict(list)
     for position, name in enumerate(available):
-        alike[name.strip().lower()].append(position)
+        alike[folded_name(name)].append(position)
     positions, absent = {}, []
     for name in wanted:
-        candidates = alike.get(name.strip().lower(), [])
+        candidates = alike.get(folded_name(name), [])
         candidates = [position for position in candidates if available[position] == name] or candidates
         if len(candidates) > 1:
             raise InputError(f"The data has {len(candidates)} columns named '{name}'. Rename or drop all but one.")

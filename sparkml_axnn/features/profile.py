@@ -1,5 +1,6 @@
 """Fit the encoder from summaries of columns, which merge across partitions."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -7,13 +8,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sparkml_axnn.config.sections import Data
-from sparkml_axnn.errors import InputError
+from sparkml_axnn.config import Config
+from sparkml_axnn.errors import InputError, listing
 from sparkml_axnn.features.encoder import Encoder, Input
 from sparkml_axnn.features.matching import find, is_missing_word, loose, to_text
 from sparkml_axnn.features.numbers import is_text, not_a_number, number_like, parse_text, plain, to_numbers, without
 
+log = logging.getLogger(__name__)
+
 MAX_LEVELS = 10_000
+FEW_LEVELS = 50
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,7 @@ class Profile:
     words: int = 0  # entries that are neither numbers, special nor missing
     example: str | None = None  # the first in sort order that does not parse
     specials: frozenset[str] = frozenset()  # those that occur
+    is_text: bool = False
 
     @property
     def is_numeric(self) -> bool:
@@ -37,6 +42,7 @@ class Profile:
             self.words + other.words,
             min(filter(None, (self.example, other.example)), default=None),
             self.specials | other.specials,
+            self.is_text,
         )
 
 
@@ -49,8 +55,8 @@ def profile(column: pa.Array, name: str, specials: Sequence[str], *, categorical
     """Text that is not known to be `categorical` is profiled both ways."""
     if categorical:
         return Profile(_distinct(column), words=len(column) - column.null_count)
-    levels, words = None, pa.array([], pa.string())
-    if is_text(column.type):
+    levels, words, arrived_as_text = None, pa.array([], pa.string()), is_text(column.type)
+    if arrived_as_text:
         levels, (numbers, words) = _distinct(column), parse_text(column)
         column, words = column.filter(np.isnan(numbers)), without(words, specials)
     else:
@@ -61,18 +67,22 @@ def profile(column: pa.Array, name: str, specials: Sequence[str], *, categorical
         seen |= {specials[place] for place in np.unique(find(column, name, specials)) if place >= 0}
     misspelt = len(number_like(words))
     n_numbers = int(np.count_nonzero(~np.isnan(numbers))) + misspelt
-    return Profile(levels, n_numbers, len(words) - misspelt, pc.min(words).as_py(), frozenset(seen))
+    return Profile(levels, n_numbers, len(words) - misspelt, pc.min(words).as_py(), frozenset(seen), arrived_as_text)
 
 
-def fit_encoder(profiles: Mapping[str, Profile], data: Data, *, untyped: bool) -> Encoder:
+def fit_encoder(profiles: Mapping[str, Profile], config: Config, *, untyped: bool) -> Encoder:
     inputs: list[Input] = []
     names: list[str] = []
     for name, seen in profiles.items():
-        specials = data.specials(name)
-        if seen.is_numeric and name not in data.categorical:
+        specials = config.data.specials(name)
+        if _holds_numbers(name, seen, config, untyped=untyped):
             if seen.example is not None:
                 raise not_a_number(name, seen.example)
             flags = [special for special in specials if special in seen.specials]
+            if unmet := [special for special in config.data.special_values.get(name, []) if special not in flags]:
+                log.warning(
+                    "No training row has the special value %s of '%s'. It will score as missing.", listing(unmet), name
+                )
             columns = list(range(len(names), len(names) + 1 + len(flags)))
             inputs.append(
                 Input(name=name, feature=name, kind="numeric", columns=columns, specials=specials, flags=flags)
@@ -90,6 +100,20 @@ def fit_encoder(profiles: Mapping[str, Profile], data: Data, *, untyped: bool) -
             )
             names.append(name)
     return Encoder(inputs=inputs, column_names=names)
+
+
+def _holds_numbers(name: str, seen: Profile, config: Config, *, untyped: bool) -> bool:
+    """A typed column of text is a category, unless it is mostly numbers and the config treats it as such."""
+    if name in config.data.categorical or not seen.is_numeric:
+        return False
+    if untyped or not seen.is_text or name in config.data.special_values or name in config.model.monotone:
+        return True
+    if seen.levels is None or len(seen.levels) > FEW_LEVELS:
+        raise InputError(
+            f"Column '{name}' is text, but holds many different numbers. "
+            "Cast it to a number, name its words under data.special_values, or list it under data.categorical."
+        )
+    return False
 
 
 def known_levels(name: str, seen: Profile) -> list[str]:

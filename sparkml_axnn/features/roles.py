@@ -9,26 +9,25 @@ import pyarrow as pa
 from sparkml_axnn.config import Config
 from sparkml_axnn.errors import InputError, listing, suggestion
 from sparkml_axnn.features.numbers import is_numeric, is_text
-from sparkml_axnn.features.profile import Profile
+from sparkml_axnn.features.profile import FEW_LEVELS, Profile
 
 _PROTECTED = re.compile(
-    r"\b(sex|gender|race|racial|ethnic\w*|marital\w*|marriage|married|religio\w*|nationality|national origin|"
-    r"citizenship|disab\w+|birth\w*|dob|yob|minority|pregnan\w+|public assistance|familial)\b"
+    r"\b(sex|gender|female|male|race|racial|ethnic\w*|hispanic|latin[oa]|minority|marital\w*|marriage|married|"
+    r"religio\w*|nationality|national origin|citizenship|disab\w+|birth\w*|dob|yob|pregnan\w+|public assistance|"
+    r"familial)\b|\b(applicant|borrower|cust(omer)?|client)(age|sex|gender|race)\b"
 )
 _AGE = re.compile(r"\bage(band|group)?\b")
-_AGE_OF_A_THING = re.compile(
-    r"\b(loan|account|acct|trade|tradeline|file|credit|vehicle|car|property|building|oldest|newest)s?\b"
-)
+_THING = r"(loan|account|acct|trade|tradeline|file|credit|vehicle|car|property|building|home|oldest|newest)s?"
+_AGE_OF_A_THING = re.compile(rf"\b{_THING} age\b|\bage (of )?(the )?{_THING}\b")
 _ID = re.compile(
     r"\b(id|uuid|guid|ssn|iban|key)$|^id\b|^(index|row)$|"
     r"^(loan|account|acct|customer|cust|member|client|application|app|contract|row) ?(id|no|nbr|num|number)$"
 )
-_DATE_NAME = re.compile(r"\b(date|dt|timestamp|datetime)$|^date\b")
+_DATE_NAME = re.compile(r"\b(date|dt|timestamp|datetime)$|^date\b|\b(issue|pymnt|pull) d$")
 _DATE_VALUE = re.compile(
     r"\d{4}[-/.]\d\d?([-/.]\d\d?([ T].*)?)?|\d\d?[-/.]\d\d?[-/.]\d{2,4}( .*)?|(\d\d?[- ])?[A-Za-z]{3}[- ]\d\d(\d\d)?"
 )
 _UNNAMED = re.compile(r"_c\d+|Unnamed: \d+")
-_FEW_LEVELS = 50
 
 
 def is_unnamed(name: str) -> bool:
@@ -88,7 +87,7 @@ def suspects_by_value(profiles: Mapping[str, Profile], config: Config) -> dict[s
         levels = [] if seen.levels is None else seen.levels.to_pylist()
         if 2 * sum(bool(_DATE_VALUE.fullmatch(level)) for level in levels) > len(levels):
             suspects[name] = "a date"
-        elif not seen.is_numeric and (seen.levels is None or len(levels) > max(_FEW_LEVELS, seen.words / 2)):
+        elif not seen.is_numeric and (seen.levels is None or len(levels) > max(FEW_LEVELS, seen.words / 2)):
             suspects[name] = "an id or free text"
     return suspects
 

@@ -1,6 +1,7 @@
-"""CSV through Spark, with its silent defaults turned into errors. Every column arrives as text."""
+"""Read CSV through Spark, with its silent defaults turned into errors. Every column arrives as text."""
 
 import csv
+import logging
 import re
 from collections.abc import Collection, Sequence
 
@@ -8,59 +9,58 @@ from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from sparkml_axnn.config.sections import Csv
+from sparkml_axnn.engine.failures import raise_input_error
 from sparkml_axnn.errors import InputError
+from sparkml_axnn.features.names import folded_name
+
+log = logging.getLogger(__name__)
 
 _DELIMITERS = ",;\t|"
 _LINES_SAMPLED = 10
-_FORMULA = r"'*(=|[-+@].*[(|!])"
 
 
 def read_csv(spark: SparkSession, path: str, options: Csv, verbatim: Collection[str]) -> DataFrame:
-    lines = spark.read.text(path).select(
-        F.regexp_replace("value", "\x00", "").alias("line"), F.col("_metadata.file_path").alias("file")
-    )
+    """`verbatim` names the columns, such as ids, that `options.decimal` leaves alone."""
+    line = F.regexp_replace("value", "\x00", "")  # UTF-16, seen as bytes
+    lines = spark.read.text(path).select(line.alias("line"), F.col("_metadata.file_path").alias("file"))
     lines = lines.where(F.trim("line") != "")
     top = [row.line for row in lines.head(_LINES_SAMPLED)]
     if not top:
         raise InputError(f"{path} is empty: a CSV file needs at least its header line.")
     delimiter = options.delimiter or _delimiter_of(top)
-    widths = [sum(map(bool, fields)) for fields in csv.reader(top, delimiter=delimiter)]
-    if widths[0] == 1 and max(widths) > 2:
+    records = list(csv.reader(top, delimiter=delimiter))
+    if sum(map(bool, records[0])) == 1 and any(sum(map(bool, fields)) > 2 for fields in records):
         raise InputError(f"{path} starts with a title, {top[0][:40]!r}. Remove the lines above the header.")
-    is_utf8 = options.encoding.upper().replace("-", "") == "UTF8"
-    has_line_breaks = _check_lines(lines, top[0], delimiter, is_utf8=is_utf8)
-    reader = spark.read.options(
+    encoding = options.encoding.upper().replace("-", "")
+    has_line_breaks = _check_lines(lines, top[0], delimiter, is_utf8=encoding == "UTF8")
+
+    own = [f"sparkml_axnn_{position}" for position in range(len(records[0]))]
+    reader = spark.read.schema(", ".join(f"{name} string" for name in own)).options(
         sep=delimiter,
         escape='"',
         encoding=options.encoding,
         mode="FAILFAST",
+        unescapedQuoteHandling="RAISE_ERROR",  # Otherwise two stray quotes join the rows between them.
         columnPruning=False,  # Otherwise a ragged row is seen only when every column is read.
-        multiLine=has_line_breaks
-        or options.encoding.upper().startswith(("UTF-16", "UTF-32")),  # It stops Spark splitting a file.
+        multiLine=has_line_breaks or encoding.startswith(("UTF16", "UTF32")),  # It stops Spark splitting a file.
     )
-    header = reader.csv(path, schema=_text_schema(len(next(csv.reader([top[0]], delimiter=delimiter))))).first() or ()
+    header = reader.csv(path).select(*own).first() or ()
     names = [(name or "").strip() or f"_c{position}" for position, name in enumerate(header)]
-    df = reader.csv(path, header=True, schema=_text_schema(len(names)))
-    df = df.where(F.coalesce(*df.columns).isNotNull())  # Spreadsheets save empty rows as bare delimiters.
-    if options.decimal:
-        kept = {name.lower() for name in verbatim}
-        df = df.select(
-            *(
-                df[place] if name.lower() in kept else _plain_number(df[place], options.decimal)
-                for place, name in enumerate(names)
-            )
-        )
-    return df.toDF(*names)
+    df = reader.csv(path, header=True).where(F.coalesce(*own).isNotNull())
+    names += df.columns[len(own) :]  # from folders such as state=CA
+    columns = [df[position].cast("string") for position in range(len(names))]
+    if decimal := options.decimal:
+        kept = set(map(folded_name, verbatim))
+        for position, name in enumerate(names[: len(own)]):
+            if folded_name(name) not in kept:
+                columns[position] = _plain_number(columns[position], name, decimal)
+    return df.select(*columns).toDF(*names)
 
 
 def _delimiter_of(lines: Sequence[str]) -> str:
     """The commonest candidate in the first line that has any, outside quotes."""
     bare = (re.sub(r'"[^"]*"', "", line) for line in lines)
     return max(_DELIMITERS, key=next((line for line in bare if set(line) & set(_DELIMITERS)), "").count)
-
-
-def _text_schema(width: int) -> str:
-    return ", ".join(f"c{position} string" for position in range(width))
 
 
 def _check_lines(lines: DataFrame, header: str, delimiter: str, *, is_utf8: bool) -> bool:
@@ -73,6 +73,7 @@ def _check_lines(lines: DataFrame, header: str, delimiter: str, *, is_utf8: bool
         F.count_if(line == header).alias("headers"),
         F.count_if(line.contains("\N{REPLACEMENT CHARACTER}")).alias("garbled"),
         F.count_if((line != header) & line.rlike(rf'(?i)^"?(grand )?totals?:?"?{edge}')).alias("totals"),
+        F.count_if(line.rlike(rf'^({edge}|"")+$')).alias("empty"),
         F.count_if(quoted & odd_quotes).alias("odd"),
         F.count_if(quoted & opens_a_field).alias("opened"),
     ).collect()  # fmt: skip
@@ -92,30 +93,27 @@ def _check_lines(lines: DataFrame, header: str, delimiter: str, *, is_utf8: bool
             raise InputError(
                 f"{file.file} has a quote that is opened and never closed, which would swallow the rows after it."
             )
+    if empty := sum(file.empty for file in files):
+        log.warning("Skipping %s rows in which every field is empty.", f"{empty:,}")
     return any(file.opened for file in files)
 
 
-def _plain_number(text: Column, decimal: str) -> Column:
-    groups = r"[.\x{a0}\x{202f} ']" if decimal == "," else r"[,\x{a0}\x{202f} ']"
-    is_number = text.rlike(
-        rf"^\s*[-+]?[$€£]?\s*([1-9]\d{{0,2}}({groups}\d{{3}})+|\d*)([{decimal}]\d+)?([eE][-+]?\d+)?\s*[%€]?\s*$"
+def _plain_number(text: Column, name: str, decimal: str) -> Column:
+    """A number in the other style is an error: it shows that 1.234 in this file does not mean what was declared."""
+
+    def written_with(mark: str) -> tuple[Column, str]:
+        groups = r"[%s\x{a0}\x{202f} ']" % ("." if mark == "," else ",")
+        digits = rf"([1-9]\d{{0,2}}({groups}\d{{3}})+|\d*)([{mark}]\d+)?([eE][-+]?\d+)?"
+        return text.rlike(rf"^\s*[-+\x{{2212}}]?[$€£]?\s*{digits}\s*[%€]?\s*$"), groups
+
+    (is_number, groups), (is_in_other_style, _) = written_with(decimal), written_with("." if decimal == "," else ",")
+    refusal = raise_input_error(
+        F.lit(f"Column '{name}' has '"),
+        text,
+        F.lit(
+            f"', but data.csv.decimal is '{decimal}'. "
+            "Change that setting, or list a column of codes under data.categorical."
+        ),
     )
-    return F.when(is_number, F.replace(F.regexp_replace(text, groups, ""), F.lit(decimal), F.lit("."))).otherwise(text)
-
-
-def write_csv(df: DataFrame, path: str) -> None:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    names = [f"'{name}" if re.match(_FORMULA, name) else name for name in df.columns]
-    guarded = _respell(df, f"^(?={_FORMULA})", "'").toDF(*names)
-    guarded.write.csv(path, header=True, escape='"', ignoreLeadingWhiteSpace=False, ignoreTrailingWhiteSpace=False)
-
-
-def without_formula_guards(df: DataFrame) -> DataFrame:
-    return _respell(df, f"^'(?={_FORMULA})", "").toDF(*(re.sub(f"^'(?={_FORMULA})", "", name) for name in df.columns))
-
-
-def _respell(df: DataFrame, pattern: str, replacement: str) -> DataFrame:
-    df = df.toDF(*(f"c{position}" for position in range(len(df.columns))))
-    return df.select(
-        *(F.regexp_replace(name, pattern, replacement) if kind == "string" else name for name, kind in df.dtypes)
-    )
+    plain = F.replace(F.regexp_replace(text, groups, ""), F.lit(decimal), F.lit("."))
+    return F.when(is_number, plain).when(is_in_other_style, refusal).otherwise(text)

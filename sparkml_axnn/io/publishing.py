@@ -58,6 +58,7 @@ def publishing(destination: Location, kind: FolderKind, *, overwrite: bool) -> I
     """Yield a folder to fill. If the block fails, the destination stays as it was."""
     check_destination(destination, kind, overwrite=overwrite)
     staged, previous = destination.parent / f".{destination.name}.staged-{uuid.uuid4().hex}", _set_aside(destination)
+    staged.parent.make_folder()
     try:
         yield staged
         check_destination(destination, kind, overwrite=overwrite)
@@ -68,6 +69,9 @@ def publishing(destination: Location, kind: FolderKind, *, overwrite: bool) -> I
         staged.rename(destination)
     finally:
         if previous.exists():
-            previous.remove_folder() if destination.exists() else previous.rename(destination)
+            if destination.exists():
+                previous.remove_folder()
+            else:
+                previous.rename(destination)
         if staged.exists():
             staged.remove_folder()

@@ -10,6 +10,7 @@ from sparkml_axnn.config.sections import Csv
 from sparkml_axnn.engine.failures import readable_failures
 from sparkml_axnn.engine.spark import SparkRows
 from sparkml_axnn.errors import InputError, listing
+from sparkml_axnn.io.columnar_files import read_columnar
 from sparkml_axnn.io.csv_files import read_csv
 from sparkml_axnn.io.store import Location, locate
 
@@ -35,8 +36,15 @@ def files_read(rows: SparkRows) -> list[Location]:
     return [locate(unquote(uri)) for uri in rows.df.inputFiles() if uri.startswith("file:")]
 
 
-def read_rows(spark: SparkSession, source: str, csv: Csv, verbatim: Collection[str] = ()) -> SparkRows:
-    """`verbatim` names the columns, such as ids, in which CSV numbers are never respelled."""
+def read_rows(
+    spark: SparkSession,
+    source: str,
+    csv: Csv,
+    *,
+    verbatim: Collection[str] = (),
+    required: Collection[str] | None = None,
+) -> SparkRows:
+    """CSV numbers are not respelled in the `verbatim` columns. Files may differ in those not `required`."""
     kind, path = _split(source)
     with readable_failures():
         if kind == "table":
@@ -47,7 +55,9 @@ def read_rows(spark: SparkSession, source: str, csv: Csv, verbatim: Collection[s
         kind = kind or _format_of(spark, location, pattern)
         if kind == "csv":
             return SparkRows.of(read_csv(spark, pattern, csv, verbatim), untyped=True)
-        return SparkRows.of(spark.read.format(kind).load(pattern))
+        if kind == "delta":
+            return SparkRows.of(spark.read.format(kind).load(location.uri))
+        return SparkRows.of(read_columnar(spark, kind, pattern, required))
 
 
 def _format_of(spark: SparkSession, location: Location, pattern: str) -> str:

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import tempfile
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
@@ -53,6 +54,9 @@ class Location(ABC):
         """Makes the folders above it too."""
 
     @abstractmethod
+    def make_folder(self) -> None: ...
+
+    @abstractmethod
     def rename(self, target: Self) -> None: ...
 
     @abstractmethod
@@ -76,6 +80,13 @@ class _Local(Location):
     def write(self, content: bytes) -> None:
         Path(self.path).parent.mkdir(parents=True, exist_ok=True)
         Path(self.path).write_bytes(content)
+
+    def make_folder(self) -> None:
+        try:
+            Path(self.path).mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=self.path).close()
+        except OSError as error:
+            raise InputError(f"Cannot write in {self}: {error.strerror}.") from None
 
     def rename(self, target: Self) -> None:
         Path(self.path).rename(target.path)
@@ -112,6 +123,10 @@ class _Hadoop(Location):
             stream.write(content)
         finally:
             stream.close()
+
+    def make_folder(self) -> None:
+        system, path = _hadoop(self.path)
+        system.mkdirs(path)
 
     def rename(self, target: Self) -> None:
         system, path = _hadoop(self.path)

@@ -35,6 +35,8 @@ def word_codes(config: Config, encoder: Encoder) -> list[Wording]:
         )
     if absent := [feature for feature in features if feature not in held]:
         raise InputError(f"reasons.codes must hold every feature exactly once, but lacks {listing(absent, 50)}.")
+    if clash := sorted({rule.code for rule in config.decision.no_score} & set(codes)):
+        raise InputError(f"{listing(clash)} is both a reason code and a no_score code.")
     return [_word(name, code, encoder) for name, code in codes.items()]
 
 
@@ -100,7 +102,8 @@ class Codebook:
                 (
                     index,
                     np.array(
-                        [usual + 1, usual, *(special.get(loose(value), usual) for value in source.specials)], np.int32
+                        [usual + 1, usual, *(special.get(loose(value), usual + 1) for value in source.specials)],
+                        np.int32,
                     ),
                 )
                 for index, source in enumerate(self.encoder.inputs)
@@ -111,11 +114,12 @@ class Codebook:
         return lookups
 
     def text_indexes(self, states: NDArray[np.int16]) -> NDArray[np.int32]:
-        """(codes, rows) indexes into `texts`. A state has its own wording only where all the inputs share it."""
+        """(codes, rows) indexes into `texts`. A mix of missing and special inputs is worded as missing."""
         indexes = np.empty((len(self.wordings), states.shape[1]), np.int32)
         for row, (usual, tables) in zip(indexes, self._lookups, strict=True):
             first, *others = (table.take(states[index] - MISSING) for index, table in tables)
             row[:] = first
             for other in others:
-                row[other != first] = usual
+                differs = other != row
+                row[differs] = np.where((other[differs] == usual) | (row[differs] == usual), usual, usual + 1)
         return indexes

@@ -13,6 +13,7 @@ from sparkml_axnn.errors import InputError
 from sparkml_axnn.features.names import bind
 from sparkml_axnn.scoring.layout import carried_names
 from sparkml_axnn.scoring.scorer import Scorer
+from sparkml_axnn.scoring.tally import Tally
 
 
 def carried_columns(rows: Rows, scorer: Scorer, *, with_inputs: bool) -> dict[str, int]:
@@ -30,14 +31,25 @@ def carried_columns(rows: Rows, scorer: Scorer, *, with_inputs: bool) -> dict[st
 
 def check_inputs(rows: Rows, bundle: Bundle) -> None:
     """Fail now, not in a task, where a column is absent or of a type that cannot be read."""
-    if not isinstance(rows, LocalRows):
-        bundle.encoder.encode(pa.RecordBatch.from_pylist([], rows.select(bundle.inputs).schema))
+    bundle.encoder.encode(pa.RecordBatch.from_pylist([], rows.select(bundle.inputs).schema))
 
 
 def score_rows(rows: Rows, bundle: Bundle, *, contributions: bool, with_inputs: bool) -> Rows:
     scorer = Scorer(bundle, contributions=contributions)
-    check_inputs(rows, bundle)
-    return rows.map(scorer.score, scorer.schema, bundle.inputs, carried_columns(rows, scorer, with_inputs=with_inputs))
+    carry = carried_columns(rows, scorer, with_inputs=with_inputs)
+    if not isinstance(rows, LocalRows):
+        check_inputs(rows, bundle)
+        return rows.map(scorer.score, scorer.schema, bundle.inputs, carry)
+    tallies = []
+
+    def score(batch: pa.RecordBatch) -> pa.RecordBatch:
+        scores, tally = scorer.score_and_tally(batch, fingerprint=False)
+        tallies.append(tally)
+        return scores
+
+    scores = rows.map(score, scorer.schema, bundle.inputs, carry)
+    sum(tallies, Tally()).warn()
+    return scores
 
 
 def scoring_udf(bundle: Bundle, *, contributions: bool) -> Callable[..., Any]:

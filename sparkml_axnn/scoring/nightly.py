@@ -1,7 +1,6 @@
 """The `score` job: read, score, and publish the scores with a record of the run."""
 
 import json
-import logging
 import time
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -11,8 +10,7 @@ from pyspark.sql import DataFrame, SparkSession
 
 from sparkml_axnn.bundle import Bundle
 from sparkml_axnn.engine.failures import readable_failures
-from sparkml_axnn.errors import InputError
-from sparkml_axnn.io.csv_files import write_csv
+from sparkml_axnn.io.csv_output import write_csv
 from sparkml_axnn.io.publishing import FolderKind, check_destination, publishing
 from sparkml_axnn.io.reading import files_read, read_rows, source_locations
 from sparkml_axnn.io.store import Location
@@ -20,8 +18,6 @@ from sparkml_axnn.scoring.frames import carried_columns, check_inputs
 from sparkml_axnn.scoring.scorer import Scorer
 from sparkml_axnn.scoring.tally import Tally
 from sparkml_axnn.version import versions
-
-log = logging.getLogger(__name__)
 
 RUN_RECORD = "_run.json"
 SPARK_PARTS = r"part-\d+-.*|_SUCCESS|_(committed|started)_.*"
@@ -43,14 +39,16 @@ def score_to_folder(
 ) -> dict[str, Any]:
     """Returns the run's record. `protected` are paths besides the data that the output must not overlap."""
     started, clock = datetime.now(UTC), time.perf_counter()
-    data = bundle.config.data
-    rows = read_rows(spark, source, data.csv, bundle.config.passed_through)
-    check_destination(
-        destination,
-        SCORES_FOLDER,
-        overwrite=overwrite,
-        inputs=[*protected, *source_locations(source), *files_read(rows)],
+    config, data = bundle.config, bundle.config.data
+    rows = read_rows(
+        spark,
+        source,
+        data.csv,
+        verbatim=config.code_columns(bundle.inputs),
+        required=bundle.inputs + config.passed_through,
     )
+    inputs = [*protected, *source_locations(source), *files_read(rows)]
+    check_destination(destination, SCORES_FOLDER, overwrite=overwrite, inputs=inputs)
     check_inputs(rows, bundle)
     selected = rows.where(where) if where else rows
     scorer = Scorer(bundle, contributions=contributions)
@@ -70,6 +68,7 @@ def score_to_folder(
                 "format": file_format,
                 "contributions": contributions,
                 "copied_columns": {name: rows.columns[position] for name, position in carry.items()},
+                "id_types": [kind for _, kind in rows.select(data.id).df.dtypes],
             },
             **tally.report(bundle),
             "started": started.isoformat(timespec="seconds"),
@@ -81,26 +80,13 @@ def score_to_folder(
             "score_seconds": round(time.perf_counter() - opened, 3),
         }
         (staged / RUN_RECORD).write(json.dumps(record, indent=2, ensure_ascii=False).encode())
-    _warn(tally)
+    tally.warn()
     return record
 
 
 def _write(scores: DataFrame, folder: Location, file_format: str) -> None:
     with readable_failures():
-        if file_format != "csv":
+        if file_format == "csv":
+            write_csv(scores, folder.uri)
+        else:
             scores.write.format(file_format).save(folder.uri)
-            return
-        if nested := [name for name, kind in scores.dtypes if kind.startswith(("array", "map", "struct", "binary"))]:
-            raise InputError(f"CSV cannot hold the column '{nested[0]}'. Write Parquet, or drop the column.")
-        write_csv(scores, folder.uri)
-
-
-def _warn(tally: Tally) -> None:
-    for name, count in tally.unseen.items():
-        log.warning("%s rows hold a value of '%s' that the model has not seen.", f"{count:,}", name)
-    if count := tally.rows["adverse_without_reason"]:
-        log.warning(
-            "%s adverse loans have no reason: no code does worse than the reference. With `reasons.reference: "
-            "cutoff` each has one.",
-            f"{count:,}",
-        )

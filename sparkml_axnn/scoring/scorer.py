@@ -2,7 +2,7 @@
 
 import threading
 from collections import Counter
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -15,7 +15,7 @@ from sparkml_axnn.features.encoder import Encoded
 from sparkml_axnn.features.hashing import hash_keys, hash_matrix, mix
 from sparkml_axnn.features.matching import MISSING
 from sparkml_axnn.reasons.codebook import Codebook
-from sparkml_axnn.reasons.no_score import SCORABLE, first_rule
+from sparkml_axnn.reasons.no_score import SCORABLE
 from sparkml_axnn.reasons.ranking import NO_REASON, rank_reasons
 from sparkml_axnn.scoring.layout import output_schema, reason_slots
 from sparkml_axnn.scoring.tally import Tally
@@ -51,9 +51,15 @@ class _Prepared:
         self.is_inquiries = np.array([wording.inquiries for wording in bundle.wordings])
 
 
+@dataclass(frozen=True)
+class _ById:
+    model_id: str
+    bundle: Bundle = field(compare=False)
+
+
 @lru_cache(maxsize=2)  # a champion and a challenger
-def _slot_for(model_id: str) -> list[_Prepared]:
-    return []
+def _prepare(model: _ById) -> _Prepared:
+    return _Prepared(model.bundle)
 
 
 class Scorer:
@@ -61,28 +67,30 @@ class Scorer:
 
     def __init__(self, bundle: Bundle, *, contributions: bool) -> None:
         self.model_id, self.contributions = bundle.model_id, contributions
-        self.bundle = replace(bundle, history={}, native_files={})
+        self.bundle = bundle.for_workers()
         self.schema = output_schema(bundle, contributions=contributions)
 
     @property
     def _prepared(self) -> _Prepared:
         with _BUILDING:
-            slot = _slot_for(self.model_id)
-            if not slot:
-                slot.append(_Prepared(self.bundle))
-            return slot[0]
+            return _prepare(_ById(self.model_id, self.bundle))
 
     def score(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         return self._columns(self._compute(batch))
 
-    def score_and_tally(self, batch: pa.RecordBatch) -> tuple[pa.RecordBatch, Tally]:
-        """The batch must hold the ids too, for the fingerprint."""
+    def score_and_tally(self, batch: pa.RecordBatch, *, fingerprint: bool = True) -> tuple[pa.RecordBatch, Tally]:
+        """For the fingerprint, the batch must hold the ids too."""
         results = self._compute(batch)
-        return self._columns(results), self._tally(batch, results)
+        tally = self._tally(results)
+        if fingerprint:
+            values = results.rule.astype(np.uint64)
+            values[results.rule == SCORABLE] = hash_matrix(results.encoded.matrix)
+            tally = replace(tally, fingerprint=int(mix(hash_keys(batch, self.bundle.config.data.id)[0], values).sum()))
+        return self._columns(results), tally
 
     def _compute(self, batch: pa.RecordBatch) -> _Results:
         bundle, prepared, decision = self.bundle, self._prepared, self.bundle.config.decision
-        rule = first_rule(batch, decision.no_score)
+        rule = bundle.rules.first_met(batch)
         encoded = bundle.encoder.encode(batch if np.all(rule == SCORABLE) else batch.filter(rule == SCORABLE))
         margin = bundle.predictor.predict(encoded.matrix)
         score = to_score(margin, bundle.config)
@@ -143,17 +151,15 @@ class Scorer:
             ]
         return columns
 
-    def _tally(self, batch: pa.RecordBatch, results: _Results) -> Tally:
+    def _tally(self, results: _Results) -> Tally:
         encoded, names = results.encoded, self.bundle.encoder.names
         sums = results.contributions.sum(axis=0) + self._prepared.explainer.base_value
         without_reason = results.adverse[results.explained] & (results.reasons[0] == NO_REASON)
-        values = results.rule.astype(np.uint64)
-        values[results.rule == SCORABLE] = hash_matrix(encoded.matrix)
         return Tally(
             rows=Counter(
-                total=len(batch),
+                total=len(results.rule),
                 scored=len(results.margin),
-                no_score=len(batch) - len(results.margin),
+                no_score=len(results.rule) - len(results.margin),
                 adverse=int(results.adverse.sum()),
                 adverse_without_reason=int(without_reason.sum()),
             ),
@@ -162,5 +168,4 @@ class Scorer:
             ),
             unseen=Counter(dict(zip(names, encoded.unseen.tolist(), strict=True))),
             largest_additivity_error=float(np.abs(sums - results.margin[results.explained]).max(initial=0)),
-            fingerprint=int(mix(hash_keys(batch, self.bundle.config.data.id)[0], values).sum()),
         )

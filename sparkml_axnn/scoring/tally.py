@@ -1,10 +1,13 @@
 """What a scoring run counts."""
 
+import logging
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
 from sparkml_axnn.bundle import Bundle
+
+log = logging.getLogger(__name__)
 
 _ROW_COUNTS = ("total", "scored", "no_score", "adverse", "adverse_without_reason")
 
@@ -25,6 +28,16 @@ class Tally:
             max(self.largest_additivity_error, other.largest_additivity_error),
             (self.fingerprint + other.fingerprint) % 2**64,
         )
+
+    def warn(self) -> None:
+        for name, count in (+self.unseen).items():
+            log.warning("%s rows hold a value of '%s' that the model has not seen.", f"{count:,}", name)
+        if count := self.rows["adverse_without_reason"]:
+            log.warning(
+                "%s adverse loans have no reason: no code does worse than the reference. "
+                "The `cutoff` reference leaves each one a reason.",
+                f"{count:,}",
+            )
 
     def report(self, bundle: Bundle) -> dict[str, Any]:
         inputs = bundle.encoder.inputs

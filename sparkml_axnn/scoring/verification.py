@@ -1,15 +1,15 @@
 """The `verify` job: score kept inputs again, and compare every output column."""
 
-import json
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
+from pydantic import BaseModel, ValidationError
 from pyspark.sql import SparkSession
 
 from sparkml_axnn.bundle import Bundle
@@ -19,85 +19,113 @@ from sparkml_axnn.errors import InputError, QualityError, listing
 from sparkml_axnn.features.matching import to_text
 from sparkml_axnn.features.names import bind
 from sparkml_axnn.features.numbers import to_numbers
-from sparkml_axnn.io.csv_files import without_formula_guards
+from sparkml_axnn.io.csv_output import without_formula_guards
 from sparkml_axnn.io.reading import read_rows
 from sparkml_axnn.io.store import Location
 from sparkml_axnn.scoring.nightly import RUN_RECORD
 from sparkml_axnn.scoring.scorer import Scorer
+from sparkml_axnn.scoring.tally import Tally
 
 _TOLERANCE = 1e-6  # relative: room for another CPU's or release's rounding
 _LOANS_KEPT = 20
 
 
+class _Input(BaseModel):
+    fingerprint: str
+
+
+class _Output(BaseModel):
+    format: Literal["parquet", "orc", "csv"]
+    contributions: bool
+    copied_columns: dict[str, str]
+    id_types: list[str]
+
+
+class _Record(BaseModel, protected_namespaces=()):
+    """What verifying needs from the record of a run."""
+
+    model_id: str
+    input: _Input
+    output: _Output
+
+
 @dataclass(frozen=True)
 class Findings:
-    rows: int = 0
+    tally: Tally = field(default_factory=Tally)
     wrong_rows: int = 0
     wrong_by_column: Counter[str] = field(default_factory=Counter)
     loans: list[dict[str, Any]] = field(default_factory=list)  # recomputed: those asked for, or else some wrong ones
 
+    @property
+    def rows(self) -> int:
+        return self.tally.rows["total"]
+
     def __add__(self, other: "Findings") -> "Findings":
-        loans = (self.loans + other.loans)[:_LOANS_KEPT]
         return Findings(
-            self.rows + other.rows,
+            self.tally + other.tally,
             self.wrong_rows + other.wrong_rows,
             self.wrong_by_column + other.wrong_by_column,
-            loans,
+            (self.loans + other.loans)[:_LOANS_KEPT],
         )
 
 
 def verify_scores(spark: SparkSession, bundle: Bundle, folder: Location, loan_id: list[str]) -> Findings:
     """Check all rows, or those whose leading id columns equal `loan_id`. Raises QualityError on any difference."""
-    record = _read_record(bundle, folder)
-    ids = bundle.config.data.id
+    record, ids = _read_record(bundle, folder), bundle.config.data.id
     if len(loan_id) > len(ids):
         raise InputError(f"--id was given {len(loan_id)} times, but the model has {len(ids)} id columns.")
-    copied = record["output"]["copied_columns"]
+    scorer = Scorer(bundle, contributions=record.output.contributions)
+    stored_name = _stored_names(record.output, ids + bundle.inputs, folder)
+    rows = _read_scores(spark, folder, record.output, [*stored_name.values(), *scorer.schema.names])
+    findings = rows.fold(partial(_check, scorer, stored_name, loan_id)) or Findings()
+
+    if loan_id and not findings.rows:
+        raise InputError(f"No loan in {folder} has the id {listing(loan_id)}.")
+    if findings.wrong_rows:
+        examples = listing(" ".join(str(loan[name]) for name in ids) for loan in findings.loans[:5])
+        raise QualityError(
+            f"{findings.wrong_rows:,} of {findings.rows:,} rows differ from what the model gives, "
+            f"in {listing(findings.wrong_by_column)}." + (f" Among them: {examples}." if ids else "")
+        )
+    if not loan_id and f"{findings.tally.fingerprint:016x}" != record.input.fingerprint:
+        raise QualityError(
+            f"The {findings.rows:,} rows in {folder} do not match the fingerprint in {RUN_RECORD}: "
+            "loans were added or removed, or their ids or inputs changed."
+        )
+    return findings
+
+
+def _read_record(bundle: Bundle, folder: Location) -> _Record:
+    if not (folder / RUN_RECORD).exists():
+        raise InputError(f"{folder} is not a folder of scores: it has no {RUN_RECORD}.")
     try:
-        stored_name = {
-            name: list(copied)[position] for name, position in bind(list(copied.values()), bundle.inputs + ids).items()
-        }
+        record = _Record.model_validate_json((folder / RUN_RECORD).read())
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise InputError(f"{RUN_RECORD} in {folder} is damaged at {listing(fault['loc'])}: {fault['msg']}.") from None
+    if record.model_id != bundle.model_id:
+        raise InputError(f"These scores were made by model {record.model_id}, but this model is {bundle.model_id}.")
+    return record
+
+
+def _stored_names(output: _Output, names: list[str], folder: Location) -> dict[str, str]:
+    stored, original = list(output.copied_columns), list(output.copied_columns.values())
+    try:
+        return {name: stored[position] for name, position in bind(original, names).items()}
     except InputError:
         raise InputError(
             f"The scores in {folder} do not hold the model's inputs. Only a run with --with-inputs can be verified."
         ) from None
 
-    rows = read_rows(spark, f"{record['output']['format']}:{folder}", Csv(delimiter=","))
-    if rows.untyped:
-        rows = SparkRows.of(without_formula_guards(rows.frame()))
-    scorer = Scorer(bundle, contributions=record["output"]["contributions"])
-    findings = (
-        rows.select([*stored_name.values(), *scorer.schema.names]).fold(partial(_check, scorer, stored_name, loan_id))
-        or Findings()
-    )
 
-    if loan_id and not findings.rows:
-        raise InputError(f"No loan in {folder} has the id {listing(loan_id)}.")
-    if findings.wrong_rows:
-        examples = (
-            f" Among them: {listing(' '.join(str(loan[name]) for name in ids) for loan in findings.loans[:5])}."
-            if ids
-            else ""
-        )
-        raise QualityError(
-            f"{findings.wrong_rows:,} of {findings.rows:,} rows differ from what the model gives, "
-            f"in {listing(findings.wrong_by_column)}.{examples}"
-        )
-    if not loan_id and findings.rows != record["rows"]["total"]:
-        raise QualityError(f"{folder} holds {findings.rows:,} rows, but its run wrote {record['rows']['total']:,}.")
-    return findings
-
-
-def _read_record(bundle: Bundle, folder: Location) -> dict[str, Any]:
-    if not (folder / RUN_RECORD).exists():
-        raise InputError(f"{folder} is not a folder of scores: it has no {RUN_RECORD}.")
-    try:
-        record: dict[str, Any] = json.loads((folder / RUN_RECORD).read())
-    except ValueError as error:
-        raise InputError(f"{RUN_RECORD} in {folder} is damaged: {error}") from None
-    if record["model_id"] != bundle.model_id:
-        raise InputError(f"These scores were made by model {record['model_id']}, but this model is {bundle.model_id}.")
-    return record
+def _read_scores(spark: SparkSession, folder: Location, output: _Output, names: list[str]) -> SparkRows:
+    """`names` start with the ids, which get their types back from CSV so that they hash as they did."""
+    rows = read_rows(spark, f"{output.format}:{folder}", Csv(delimiter=","))
+    if not rows.untyped:
+        return rows.select(names)
+    rows = SparkRows.of(without_formula_guards(rows.frame())).select(names)
+    typed = {name: rows.df[name].try_cast(kind) for name, kind in zip(rows.df.columns, output.id_types, strict=False)}
+    return replace(rows, df=rows.df.withColumns(typed))
 
 
 def _check(scorer: Scorer, stored_name: dict[str, str], loan_id: list[str], batch: pa.RecordBatch) -> Findings:
@@ -105,15 +133,14 @@ def _check(scorer: Scorer, stored_name: dict[str, str], loan_id: list[str], batc
     for name, value in zip(ids, loan_id, strict=False):
         batch = batch.filter(pc.equal(to_text(batch[stored_name[name]]), value.strip()))
     inputs = batch.select(list(stored_name.values())).rename_columns(list(stored_name))
-    fresh = scorer.score(inputs)
+    fresh, tally = scorer.score_and_tally(inputs)
     size = np.fmax(1, np.abs(to_numbers(fresh["margin"], "margin")))
     wrong = {name: _differs(batch[name], fresh[name], name, size) for name in fresh.schema.names}
     is_wrong = np.any(list(wrong.values()), axis=0)
     shown = pa.RecordBatch.from_arrays(inputs.select(ids).columns + fresh.columns, ids + fresh.schema.names)
     loans = (shown if loan_id else shown.filter(is_wrong)).slice(0, _LOANS_KEPT).to_pylist()
-    return Findings(
-        len(batch), int(is_wrong.sum()), +Counter({name: int(rows.sum()) for name, rows in wrong.items()}), loans
-    )
+    counts = Counter({name: int(rows.sum()) for name, rows in wrong.items()})
+    return Findings(tally, int(is_wrong.sum()), +counts, loans)
 
 
 def _differs(stored: pa.Array, fresh: pa.Array, name: str, size: NDArray[np.floating]) -> NDArray[np.bool_]:

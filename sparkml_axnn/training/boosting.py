@@ -15,35 +15,46 @@ from sparkml_axnn.errors import InputError
 from sparkml_axnn.features.encoder import Encoder
 from sparkml_axnn.training.development import Examples
 from sparkml_axnn.training.split import TRAIN, VALIDATION
+from sparkml_axnn.training.survey import Survey
 
 _MOST_ROUNDS, _PATIENCE, _FIXED_ROUNDS = 2000, 50, 300
 _OUR_KEYS = {"kind", "monotone", "n_estimators", "early_stopping_rounds", "eval_metric"}
 
 
-def booster_settings(config: Config, encoder: Encoder, *, has_validation: bool) -> dict[str, Any]:
+def booster_settings(config: Config, encoder: Encoder, survey: Survey) -> dict[str, Any]:
     """Every setting of the fit, defaults included, under XGBoost's names."""
     model, binary = config.model, config.data.task == "binary"
-    stops_early = has_validation and model.early_stopping_rounds != 0
+    stops_early = bool(survey.rows[VALIDATION]) and model.early_stopping_rounds != 0
     if not stops_early and (model.early_stopping_rounds or model.eval_metric):
         raise InputError(
             "model.early_stopping_rounds and model.eval_metric need early stopping on validation rows, "
             "and there is none."
         )
+    risk_sign = 1 if binary else config.decision.sign
     directions = [0] * len(encoder.column_names)
     for source in encoder.inputs:
         if direction := model.monotone.get(source.name):
             if source.kind != "numeric":
                 raise InputError(f"model.monotone names '{source.name}', but a category has no order.")
-            directions[source.columns[0]] = 1 if direction == "increasing" else -1
+            directions[source.columns[0]] = risk_sign if direction == "increasing" else -risk_sign
     settings = model.model_dump(exclude=_OUR_KEYS) | {
         "objective": "binary:logistic" if binary else "reg:squarederror",
         "eval_metric": model.eval_metric or ("logloss" if binary else "rmse"),
         "tree_method": "hist",
         "seed": config.seed,
+        "min_child_weight": _default_child_weight(survey, binary=binary)
+        if model.min_child_weight is None
+        else model.min_child_weight,
         "n_estimators": model.n_estimators or (_MOST_ROUNDS if stops_early else _FIXED_ROUNDS),
         "early_stopping_rounds": (model.early_stopping_rounds or _PATIENCE) if stops_early else None,
     }
     return settings | ({"monotone_constraints": str(tuple(directions))} if any(directions) else {})
+
+
+def _default_child_weight(survey: Survey, *, binary: bool) -> float:
+    """5, or a hundredth of the root's hessian if less: with few bad loans, no split would pass 5."""
+    good, bad = survey.training_weight / survey.training_weight.sum()
+    return float(f"{min(5, survey.rows[TRAIN] * (good * bad if binary else 1) / 100):.3g}")
 
 
 def fit_booster(examples: Rows, encoder: Encoder, settings: dict[str, Any], device: str) -> bytes:

@@ -13,7 +13,7 @@ from sparkml_axnn.config import Config
 from sparkml_axnn.engine import Rows
 from sparkml_axnn.features.encoder import Encoder
 from sparkml_axnn.features.hashing import Hashes, hash_keys, hash_matrix, mix
-from sparkml_axnn.reasons.no_score import scorable
+from sparkml_axnn.reasons.no_score import Rules
 from sparkml_axnn.training.outcomes import read_labels, read_weights
 from sparkml_axnn.training.split import TRAIN, Splitter
 
@@ -48,34 +48,31 @@ def select_rows(rows: Rows, config: Config, names: Sequence[str]) -> tuple[Rows,
     return selected, rows.count() - selected.count()
 
 
-def needed_columns(config: Config, inputs: Sequence[str], splitter: Splitter | None, *, labelled: bool) -> list[str]:
-    data = config.data
-    optional = [data.target if labelled else None, data.weight]
-    rules = [rule.column for rule in config.decision.no_score]
-    return [*inputs, *data.id, *rules, *filter(None, optional), *(splitter.columns if splitter else [])]
+def needed_columns(config: Config, inputs: Sequence[str], splitter: Splitter | None) -> list[str]:
+    data, rules = config.data, [rule.column for rule in config.decision.no_score]
+    return [
+        *inputs,
+        *data.id,
+        *rules,
+        *filter(None, [data.target, data.weight]),
+        *(splitter.columns if splitter else []),
+    ]
 
 
 @contextmanager
 def encoded_examples(
-    rows: Rows,
-    config: Config,
-    encoder: Encoder,
-    splitter: Splitter | None,
-    *,
-    labelled: bool,
-    workers: int | None = None,
+    rows: Rows, config: Config, encoder: Encoder, splitter: Splitter | None, workers: int | None = None
 ) -> Iterator[Rows]:
     """Rows for `Examples.of`, without those of no weight or no score. With no splitter, all count as train."""
-    reads = needed_columns(config, encoder.names, splitter, labelled=labelled)
-    encoded = rows.map(partial(_encode, config, encoder, splitter, labelled), _SCHEMA, reads)
+    encoded = rows.map(
+        partial(_encode, config, encoder, splitter), _SCHEMA, needed_columns(config, encoder.names, splitter)
+    )
     with encoded.dealt(workers, ["key", "part", "label"]) as examples:
         yield examples
 
 
-def _encode(
-    config: Config, encoder: Encoder, splitter: Splitter | None, labelled: bool, batch: pa.RecordBatch
-) -> pa.RecordBatch:
-    batch = scorable(batch, config.decision.no_score)
+def _encode(config: Config, encoder: Encoder, splitter: Splitter | None, batch: pa.RecordBatch) -> pa.RecordBatch:
+    batch = Rules.of(config, encoder).scorable(batch)
     matrix = encoder.encode(batch).matrix
     weights = read_weights(batch, config.data)
     key = mix(
@@ -86,7 +83,7 @@ def _encode(
     columns = [
         key.view(np.int64),
         splitter.parts(batch) if splitter else np.full(len(batch), TRAIN, np.int8),
-        read_labels(batch, config.data) if labelled else np.zeros(len(batch)),
+        read_labels(batch, config.data),
         weights,
         pa.Array.from_buffers(pa.binary(4 * matrix.shape[1]), len(batch), [None, packed]).cast(pa.binary()),
     ]

@@ -12,11 +12,28 @@ from sparkml_axnn.config import Config
 from sparkml_axnn.config.sections import ReferenceFile
 from sparkml_axnn.engine import Rows
 from sparkml_axnn.errors import InputError
-from sparkml_axnn.features.names import bind
+from sparkml_axnn.features.names import bind, folded_name
 from sparkml_axnn.io.small_tables import read_small_table
-from sparkml_axnn.training.metrics import Evaluation, Performance
+from sparkml_axnn.training.metrics import UNSPLIT, Evaluation, evaluate
 from sparkml_axnn.training.reference import draw_reference, reference_from
+from sparkml_axnn.training.split import Splitter
 from sparkml_axnn.version import versions
+
+
+def finish(
+    bundle: Bundle, examples: Rows, splitter: Splitter | None, unused_rows: dict[str, int], file: pa.Table | None
+) -> Bundle:
+    """Evaluate a new predictor, and give it its cutoff and reference."""
+    config = bundle.config
+    evaluation = evaluate(examples, bundle.predictor, config, is_split=splitter is not None)
+    history = provenance() | {
+        "metrics": evaluation.metrics(config.data.task),
+        "rows": unused_rows | {part: performance.rows for part, performance in evaluation.items()},
+        "split": splitter and splitter.hashed_columns(),
+    }
+    return with_reference(
+        replace(bundle, cutoff=fix_cutoff(config, evaluation), history=history | bundle.history), examples, file
+    )
 
 
 def read_reference_file(config: Config, inputs: list[str]) -> pa.Table | None:
@@ -25,23 +42,25 @@ def read_reference_file(config: Config, inputs: list[str]) -> pa.Table | None:
         return None
     table = read_small_table(config.reference.file)
     optional = [config.data.weight, *(rule.column for rule in config.decision.no_score)]
-    present = {name.strip().lower() for name in table.column_names}
+    present = set(map(folded_name, table.column_names))
     try:
-        positions = bind(table.column_names, inputs + [name for name in optional if name and name.lower() in present])
+        positions = bind(
+            table.column_names, inputs + [name for name in optional if name and folded_name(name) in present]
+        )
     except InputError as error:
         raise InputError(f"In the reference file {config.reference.file}: {error}") from None
     return table.select(list(positions.values())).rename_columns(list(positions))
 
 
-def fix_cutoff(config: Config, evaluation: Evaluation, part: str) -> float | None:
-    """The configured cutoff, or the one that makes `adverse_rate` of that part's weight adverse."""
+def fix_cutoff(config: Config, evaluation: Evaluation) -> float | None:
+    """The configured cutoff, or the one that makes `adverse_rate` of the validation weight adverse."""
     decision = config.decision
     if decision.adverse_rate is None:
         return decision.cutoff
-    performance: Performance | None = evaluation.get(part)
-    if performance is None:
-        raise InputError(f"decision.adverse_rate fixes its cutoff on {part} rows, and the split has none.")
-    margin = performance.margins.threshold(decision.adverse_rate, decision.sign)
+    part = UNSPLIT if UNSPLIT in evaluation else "validation"
+    if part not in evaluation:
+        raise InputError("decision.adverse_rate fixes its cutoff on validation rows, and the split has none.")
+    margin = evaluation[part].margins.threshold(decision.adverse_rate, decision.sign)
     if margin is None:
         raise InputError(
             f"No cutoff gives an adverse_rate of {decision.adverse_rate:g}: "
@@ -56,7 +75,7 @@ def with_reference(bundle: Bundle, examples: Rows | None, file: pa.Table | None)
     if bundle.config.reference == "tree_path":
         return replace(bundle, reference=None)
     assert examples is not None
-    return replace(bundle, reference=draw_reference(examples, replace(bundle, native_files={})))
+    return replace(bundle, reference=draw_reference(examples, bundle.for_workers()))
 
 
 def provenance() -> dict[str, Any]:

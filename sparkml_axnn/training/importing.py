@@ -16,14 +16,15 @@ from sparkml_axnn.config.sections import Compute
 from sparkml_axnn.engine import Rows
 from sparkml_axnn.errors import InputError, QualityError, listing
 from sparkml_axnn.features import roles
-from sparkml_axnn.features.encoder import Input
+from sparkml_axnn.features.encoder import Encoder, Input
+from sparkml_axnn.features.names import folded_name
 from sparkml_axnn.features.numbers import to_numbers
 from sparkml_axnn.reasons.codebook import word_codes
-from sparkml_axnn.reasons.no_score import scorable
 from sparkml_axnn.training import foreign
 from sparkml_axnn.training.development import encoded_examples, select_rows
-from sparkml_axnn.training.finishing import fix_cutoff, provenance, read_reference_file, with_reference
-from sparkml_axnn.training.metrics import Evaluation, evaluate
+from sparkml_axnn.training.finishing import finish, read_reference_file
+from sparkml_axnn.training.foreign_inputs import checked_against_data, column_names, plan_inputs
+from sparkml_axnn.training.metrics import evaluate
 from sparkml_axnn.training.split import Splitter
 from sparkml_axnn.training.survey import Survey, take_survey
 from sparkml_axnn.trees.xgboost_format import ParsedBooster, parse_booster
@@ -35,44 +36,31 @@ def import_bundle(fitted: Any, rows: Rows, config: Config) -> Bundle:
     saved = foreign.booster_json(fitted)
     booster = parse_booster(saved, config.import_.rounds)
     _check_settings(booster, config)
-    inputs = foreign.plan_inputs(booster, config, rows.columns)
+    columns = column_names(booster, config)
+    inputs = plan_inputs(booster, columns, config, rows.columns)
     names = [source.name for source in inputs]
-    _check_roles(inputs, foreign.column_names(booster, config), config)
+    _check_roles(inputs, columns, config)
     rows, left_out = select_rows(rows, config, roles.named_columns(config) + names)
-    splitter = Splitter.of(config, rows, names) if names_its_split(config) else None
+    splitter = Splitter.of(config, rows, names) if _names_its_split(config) else None
     reference_file = read_reference_file(config, names)
 
-    leveled = [source.name for source in inputs if source.kind != "numeric"]
+    leveled = [source.name for source in inputs if source.kind != "numeric" or source.feature != source.name]
     as_levels = config.model_copy(update={"data": config.data.model_copy(update={"categorical": leveled})})
     survey = take_survey(rows, as_levels, leveled, None)
-    encoder = foreign.imported_encoder(
-        inputs, foreign.column_names(booster, config), survey.profiles, foreign.missing_value(fitted, config)
-    )
+    inputs = [checked_against_data(source, survey.profiles, config) for source in inputs]
+    encoder = Encoder(inputs=inputs, column_names=columns, missing_value=foreign.missing_value(fitted, config))
     predictor = booster.ensemble.negated() if config.import_.predicts == "good" else booster.ensemble
     predictor = replace(predictor, offset=config.import_.margin_offset)
     bundle = Bundle(config, encoder, predictor, word_codes(config, encoder), None, None)
-    check = _check_scores(rows, bundle)
+    history = {"import": {"rounds": booster.rounds, "check": _check_scores(rows, bundle)}}
 
-    with encoded_examples(rows, config, encoder, splitter, labelled=True) as examples:
-        evaluation = evaluate(examples, predictor, config)
-        _check_direction(evaluation, survey, config)
-        metrics = {
-            part if splitter else "development": performance.metrics(config.data.task)
-            for part, performance in evaluation.items()
-        }
-        counts = {"left_out": left_out, "no_score": survey.no_score, "zero_weight": survey.zero_weight}
-        history = provenance() | {
-            "metrics": metrics,
-            "rows": counts | {part: figures["rows"] for part, figures in metrics.items()},
-            "import": {"rounds": booster.rounds, "check": check},
-        }
-        cutoff = fix_cutoff(config, evaluation, "validation" if splitter else "train")
-        return with_reference(
-            replace(bundle, cutoff=cutoff, history=history, native_files={BOOSTER: saved}), examples, reference_file
-        )
+    with encoded_examples(rows, config, encoder, splitter) as examples:
+        _check_direction(examples, bundle, survey)
+        bundle = replace(bundle, history=history, native_files={BOOSTER: saved})
+        return finish(bundle, examples, splitter, {"left_out": left_out, **survey.unused_rows()}, reference_file)
 
 
-def names_its_split(config: Config) -> bool:
+def _names_its_split(config: Config) -> bool:
     return bool(config.split.column or config.split.time)
 
 
@@ -93,7 +81,7 @@ def _check_settings(booster: ParsedBooster, config: Config) -> None:
         raise InputError(f"An imported model is not trained here, so `model` cannot set {listing(stray)}.")
     if config.compute != Compute():
         raise InputError("`compute` is about training, so remove it from an import's config.")
-    if config.split.model_fields_set and not names_its_split(config):
+    if config.split.model_fields_set and not _names_its_split(config):
         raise InputError(
             "The model was not trained on our hash split, so its test figure would be false. "
             "Name its real split by `column` or `time`, or remove `split`."
@@ -103,10 +91,15 @@ def _check_settings(booster: ParsedBooster, config: Config) -> None:
 def _check_roles(inputs: Sequence[Input], columns: Sequence[str], config: Config) -> None:
     data = config.data
     features = list(dict.fromkeys(source.feature for source in inputs))
-    read = {name.lower() for name in (*features, *columns)}
-    for role, names in {"target": [data.target], "protected": data.protected, "exclude": data.exclude}.items():
-        if clash := [name for name in names if name.lower() in read]:
+    read = set(map(folded_name, (*features, *columns)))
+    read |= {name for name in map(folded_name, data.protected) if any(column.startswith(f"{name}_") for column in read)}
+    for role, names in data.never_inputs.items():
+        if clash := [name for name in names if folded_name(name) in read]:
             raise InputError(f"The model reads {listing(clash)}, which data.{role} says is never an input.")
+    if data.csv.decimal and not data.features and read & set(map(folded_name, data.keep)):
+        raise InputError(
+            "data.csv.decimal skips `keep` columns, and the model reads one. List its inputs under data.features."
+        )
     if data.features and set(data.features) not in (set(features), set(columns)):
         raise InputError(
             "data.features differs from what the model reads, "
@@ -117,13 +110,13 @@ def _check_roles(inputs: Sequence[Input], columns: Sequence[str], config: Config
         raise InputError(f"data.categorical names {listing(numeric)}, which the model reads as numbers.")
 
 
-def _check_direction(evaluation: Evaluation, survey: Survey, config: Config) -> None:
+def _check_direction(examples: Rows, bundle: Bundle, survey: Survey) -> None:
     """The wrong `predicts` would turn every reason around."""
-    bad = int(survey.bad_rows.sum())
+    config, bad = bundle.config, int(survey.bad_rows.sum())
     rarer = min(bad, int(survey.rows.sum()) - bad)
     if config.data.task != "binary" or not rarer:
         return
-    first, *others = evaluation.values()
+    first, *others = evaluate(examples, bundle.predictor, config).values()
     auc = sum(others, first).margins.ranking_metrics()["auc"]
     if auc is not None and auc < 0.5 - 1 / rarer**0.5:  # about three standard errors of a coin's AUC
         raise InputError(
@@ -170,7 +163,7 @@ def _check_scores(rows: Rows, bundle: Bundle) -> dict[str, Any] | None:
 def _compare(bundle: Bundle, column: str, batch: pa.RecordBatch) -> _Agreement:
     """Production scores are the probability of whatever the model `predicts`."""
     config = bundle.config
-    batch = scorable(batch, config.decision.no_score)
+    batch = bundle.rules.scorable(batch)
     ours = to_score(bundle.predictor.predict(bundle.encoder.encode(batch).matrix), config)
     if config.import_.predicts == "good":
         ours = 1 - ours

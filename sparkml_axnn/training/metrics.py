@@ -14,8 +14,10 @@ from sparkml_axnn.engine import Rows
 from sparkml_axnn.errors import InputError
 from sparkml_axnn.training.development import Examples
 from sparkml_axnn.training.histogram import MarginHistogram
-from sparkml_axnn.training.split import PARTS
+from sparkml_axnn.training.split import PARTS, TRAIN
 from sparkml_axnn.trees.ensemble import TreeEnsemble
+
+UNSPLIT = "development"  # the one part of an import whose split is unknown
 
 
 @dataclass(frozen=True)
@@ -91,12 +93,15 @@ class Evaluation(dict[str, Performance]):
         merged = {**self, **other} | {part: self[part] + other[part] for part in self.keys() & other.keys()}
         return Evaluation({part: merged[part] for part in PARTS if part in merged})
 
+    def metrics(self, task: str) -> dict[str, dict[str, Any]]:
+        return {part: performance.metrics(task) for part, performance in self.items()}
 
-def evaluate(examples: Rows, predictor: TreeEnsemble, config: Config) -> Evaluation:
+
+def evaluate(examples: Rows, predictor: TreeEnsemble, config: Config, *, is_split: bool = True) -> Evaluation:
     evaluation = examples.fold(partial(_evaluate, predictor, config))
     if evaluation is None:
         raise InputError("The data has no rows that can be scored.")
-    return evaluation
+    return evaluation if is_split else Evaluation({UNSPLIT: evaluation[PARTS[TRAIN]]})
 
 
 def _evaluate(predictor: TreeEnsemble, config: Config, batch: pa.RecordBatch) -> Evaluation:

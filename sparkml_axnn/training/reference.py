@@ -1,7 +1,7 @@
 """Freeze the rows that every loan will be compared with."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -13,8 +13,7 @@ from sparkml_axnn.config.sections import MAX_REFERENCE_ROWS
 from sparkml_axnn.engine import Rows
 from sparkml_axnn.engine.rows import Batches
 from sparkml_axnn.errors import InputError
-from sparkml_axnn.features.hashing import Hashes, mix
-from sparkml_axnn.reasons.no_score import scorable
+from sparkml_axnn.features.hashing import Hashes, mix, uniform
 from sparkml_axnn.training.development import Examples
 from sparkml_axnn.training.outcomes import read_weights
 from sparkml_axnn.trees.explainer import Reference
@@ -55,11 +54,14 @@ def draw_reference(examples: Rows, bundle: Bundle) -> Reference:
             f"No development row passes the cutoff of {bundle.cutoff:g}, so there is no reference to compare with. "
             "Check decision.cutoff."
         )
-    count = len(nearest.weight)
+    limit, weights = bundle.config.reasons.reference_rows, nearest.weight
     if bundle.config.reference == "cutoff":
         allowed = _NEAR_CUTOFF_SHARE * nearest.offered_weight * (1 + 1e-12)
-        count = max(1, int(np.searchsorted(np.cumsum(nearest.weight), allowed, side="right")))
-    return Reference(nearest.matrix[:count], nearest.weight[:count])
+        limit = min(limit, max(1, int(np.searchsorted(np.cumsum(weights), allowed, side="right"))))
+    elif len(weights) > limit:
+        # Priority sampling: heavy rows are likelier to be drawn, and light ones that are drawn stand for more.
+        weights = np.maximum(weights, 1 / nearest.distance[limit])
+    return Reference(nearest.matrix[:limit], weights[:limit])
 
 
 def _candidates(bundle: Bundle, batches: Batches) -> Iterator[_Nearest]:
@@ -73,12 +75,12 @@ def _candidates(bundle: Bundle, batches: Batches) -> Iterator[_Nearest]:
         last_key, copies_so_far = key[-1], copy[-1] + 1
         lot = mix(mix(key, config.seed), copy.astype(np.uint64))
 
-        distance, offered = np.zeros(len(key)), np.ones(len(key), np.bool_)
+        distance, offered = uniform(lot) / examples.weight, np.ones(len(key), np.bool_)
         if config.reference == "cutoff":
             margin = bundle.predictor.predict(examples.matrix)
             distance, offered = -config.decision.sign * margin, ~bundle.is_adverse(to_score(margin, config))
         columns = (column[offered] for column in (distance, lot, examples.weight, examples.matrix))
-        yield _Nearest.of(config.reasons.reference_rows, float(examples.weight[offered].sum()), *columns)
+        yield _Nearest.of(config.reasons.reference_rows + 1, float(examples.weight[offered].sum()), *columns)
 
 
 def reference_from(table: pa.Table, bundle: Bundle) -> Reference:
@@ -87,9 +89,8 @@ def reference_from(table: pa.Table, bundle: Bundle) -> Reference:
     if not 0 < len(table) <= MAX_REFERENCE_ROWS:
         raise InputError(f"The reference file must have from 1 to {MAX_REFERENCE_ROWS:,} rows.")
     batch = table.combine_chunks().to_batches()[0]
-    if len(scorable(batch, [rule for rule in config.decision.no_score if rule.column in batch.schema.names])) < len(
-        batch
-    ):
+    applicable = replace(bundle.rules, rules=[rule for rule in bundle.rules.rules if rule.column in batch.schema.names])
+    if len(applicable.scorable(batch)) < len(batch):
         raise InputError(
             "The reference file has rows that meet a no_score rule, and the model gives those no margin. Remove them."
         )

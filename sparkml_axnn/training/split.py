@@ -53,6 +53,10 @@ class Splitter:
     def columns(self) -> list[str]:
         return [*self.keys, *self.values, *filter(None, [self.split.column, self.split.time])]
 
+    def hashed_columns(self) -> dict[str, list[str]]:
+        """Saved with a model, so that the same split is found again in data with other columns."""
+        return {"keys": self.keys, "values": self.values}
+
     def parts(self, batch: pa.RecordBatch) -> NDArray[np.int8]:
         split = self.split
         if split.column:

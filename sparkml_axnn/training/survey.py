@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import partial
 
 import numpy as np
@@ -13,9 +13,9 @@ from sparkml_axnn.config import Config
 from sparkml_axnn.engine import Rows
 from sparkml_axnn.errors import InputError, listing
 from sparkml_axnn.features.matching import find
-from sparkml_axnn.features.numbers import is_text
+from sparkml_axnn.features.numbers import MISSING_WORDS
 from sparkml_axnn.features.profile import Profile, profile
-from sparkml_axnn.reasons.no_score import scorable
+from sparkml_axnn.reasons.no_score import SCORABLE, Rules
 from sparkml_axnn.training.development import needed_columns
 from sparkml_axnn.training.outcomes import read_labels, read_weights
 from sparkml_axnn.training.split import PARTS, TEST, TRAIN, VALIDATION, Splitter
@@ -23,75 +23,67 @@ from sparkml_axnn.training.split import PARTS, TEST, TRAIN, VALIDATION, Splitter
 log = logging.getLogger(__name__)
 
 
+class _Profiles(dict[str, Profile]):
+    def __add__(self, other: "_Profiles") -> "_Profiles":
+        return _Profiles({name: seen + other[name] for name, seen in self.items()})
+
+
 @dataclass(frozen=True)
 class Survey:
-    no_score: int
+    no_score: NDArray[np.int64]  # by rule
     zero_weight: int
     rows: NDArray[np.int64]  # by part
     bad_rows: NDArray[np.int64]  # by part
+    training_weight: NDArray[np.float64]  # good, bad
     outcomes: Profile
-    profiles: dict[str, Profile]
+    profiles: _Profiles
 
     def __add__(self, other: "Survey") -> "Survey":
-        profiles = {name: seen + other.profiles[name] for name, seen in self.profiles.items()}
-        return Survey(
-            self.no_score + other.no_score,
-            self.zero_weight + other.zero_weight,
-            self.rows + other.rows,
-            self.bad_rows + other.bad_rows,
-            self.outcomes + other.outcomes,
-            profiles,
-        )
+        return Survey(*(getattr(self, field.name) + getattr(other, field.name) for field in fields(self)))
 
-    def counts(self) -> dict[str, int]:
-        return {
-            "no_score": self.no_score,
-            "zero_weight": self.zero_weight,
-            **dict(zip(PARTS, self.rows.tolist(), strict=True)),
-        }
+    def unused_rows(self) -> dict[str, int]:
+        return {"no_score": int(self.no_score.sum()), "zero_weight": self.zero_weight}
 
 
 def take_survey(rows: Rows, config: Config, features: Sequence[str], splitter: Splitter | None) -> Survey:
-    needed = rows.select(needed_columns(config, features, splitter, labelled=True))
-    survey = needed.fold(partial(_survey, config, features, splitter, rows.untyped))
+    needed = rows.select(needed_columns(config, features, splitter))
+    rules = Rules(config.decision.no_score, {} if rows.untyped else dict.fromkeys(features, MISSING_WORDS))
+    survey = needed.fold(partial(_survey, config, features, splitter, rules))
     if survey is None:
         raise InputError("The data has no rows" + (f" where {config.data.where}." if config.data.where else "."))
     if not survey.rows.any():
         raise InputError(
-            f"No row is left: {survey.no_score:,} meet a no_score rule, and {survey.zero_weight:,} have no weight."
+            f"No row is left: {survey.no_score.sum():,} meet a no_score rule, "
+            f"and {survey.zero_weight:,} have no weight."
         )
     _check_outcomes(survey, config)
+    for rule, count in zip(rules.rules, survey.no_score, strict=True):
+        if not count:
+            log.warning("No development row meets the no_score rule %s. Check its values.", rule.code)
     return survey
 
 
 def _survey(
-    config: Config, features: Sequence[str], splitter: Splitter | None, untyped: bool, batch: pa.RecordBatch
+    config: Config, features: Sequence[str], splitter: Splitter | None, rules: Rules, batch: pa.RecordBatch
 ) -> Survey:
-    data, scored = config.data, scorable(batch, config.decision.no_score)
+    data, met = config.data, rules.first_met(batch)
+    scored = batch.filter(met == SCORABLE)
     parts = splitter.parts(scored) if splitter else np.full(len(scored), TRAIN, np.int8)
-    has_weight, labels = read_weights(scored, data) > 0, read_labels(scored, data)
-    training = scored.select(features).filter(has_weight & (parts == TRAIN))
+    weights, is_bad = read_weights(scored, data), read_labels(scored, data) == 1
+    trains = (weights > 0) & (parts == TRAIN)
     profiles = {
-        name: profile(
-            column,
-            name,
-            data.specials(name),
-            categorical=name in data.categorical or _is_category(column.type, untyped),
-        )
-        for name, column in zip(features, training.columns, strict=True)
+        name: profile(scored[name].filter(trains), name, data.specials(name), categorical=name in data.categorical)
+        for name in features
     }
     return Survey(
-        no_score=len(batch) - len(scored),
-        zero_weight=int(np.count_nonzero(~has_weight)),
-        rows=np.bincount(parts[has_weight], minlength=len(PARTS)),
-        bad_rows=np.bincount(parts[has_weight & (labels == 1)], minlength=len(PARTS)),
+        no_score=np.bincount(met[met != SCORABLE], minlength=len(rules.rules)),
+        zero_weight=int(np.count_nonzero(weights == 0)),
+        rows=np.bincount(parts[weights > 0], minlength=len(PARTS)),
+        bad_rows=np.bincount(parts[(weights > 0) & is_bad], minlength=len(PARTS)),
+        training_weight=np.array([weights[trains & ~is_bad].sum(), weights[trains & is_bad].sum()]),
         outcomes=profile(scored[data.target], data.target, [], categorical=True) if data.bad else Profile(None),
-        profiles=profiles,
+        profiles=_Profiles(profiles),
     )
-
-
-def _is_category(kind: pa.DataType, untyped: bool) -> bool:
-    return is_text(kind) and not untyped
 
 
 def _check_outcomes(survey: Survey, config: Config) -> None:

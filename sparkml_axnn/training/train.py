@@ -12,9 +12,8 @@ from sparkml_axnn.features.profile import fit_encoder
 from sparkml_axnn.reasons.codebook import word_codes
 from sparkml_axnn.training.boosting import booster_settings, fit_booster
 from sparkml_axnn.training.development import encoded_examples, select_rows
-from sparkml_axnn.training.finishing import fix_cutoff, provenance, read_reference_file, with_reference
-from sparkml_axnn.training.metrics import evaluate
-from sparkml_axnn.training.split import TRAIN, VALIDATION, Splitter
+from sparkml_axnn.training.finishing import finish, read_reference_file
+from sparkml_axnn.training.split import PARTS, TRAIN, VALIDATION, Splitter
 from sparkml_axnn.training.survey import Survey, check_parts, take_survey
 from sparkml_axnn.trees.xgboost_format import parse_booster
 
@@ -31,27 +30,24 @@ def train_bundle(rows: Rows, config: Config) -> Bundle:
     splitter = Splitter.of(config, rows, features)
     reference_file = read_reference_file(config, features)
     survey = _survey_features(rows, config, features, splitter)
-    counts = {"left_out": left_out, **survey.counts()}
+    unused = {"left_out": left_out, **survey.unused_rows()}
+    counts = dict(zip(PARTS, survey.rows, strict=True)) | unused
     log.info("Rows: %s.", ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in counts.items() if count))
 
-    encoder = fit_encoder(survey.profiles, config.data, untyped=rows.untyped)
+    encoder = fit_encoder(survey.profiles, config, untyped=rows.untyped)
     wordings = word_codes(config, encoder)
-    settings = booster_settings(config, encoder, has_validation=bool(survey.rows[VALIDATION]))
+    settings = booster_settings(config, encoder, survey)
     workers = rows.plan_workers(config.compute, int(survey.rows[TRAIN]) // _ROWS_PER_WORKER)
     log.info("Training XGBoost on %d features; workers: %d.", len(features), workers)
-    with encoded_examples(rows, config, encoder, splitter, labelled=True, workers=workers) as examples:
+    with encoded_examples(rows, config, encoder, splitter, workers) as examples:
         saved = fit_booster(examples, encoder, settings, config.compute.device)
         booster = parse_booster(saved)
         log.info("Kept %d rounds. Evaluating, and freezing the reference.", booster.rounds)
-        evaluation = evaluate(examples, booster.ensemble, config)
-        history = provenance() | {
-            "metrics": {part: performance.metrics(config.data.task) for part, performance in evaluation.items()},
-            "rows": counts,
-            "training": {"rounds": booster.rounds, "workers": workers, "settings": settings},
-        }
-        cutoff = fix_cutoff(config, evaluation, "validation")
-        bundle = Bundle(config, encoder, booster.ensemble, wordings, cutoff, None, history, {BOOSTER: saved})
-        return with_reference(bundle, examples, reference_file)
+        if not booster.ensemble.max_depth:
+            log.warning("No tree found a split, so every loan gets the same score and no reasons.")
+        history = {"training": {"rounds": booster.rounds, "workers": workers, "settings": settings}}
+        bundle = Bundle(config, encoder, booster.ensemble, wordings, None, None, history, {BOOSTER: saved})
+        return finish(bundle, examples, splitter, unused, reference_file)
 
 
 def _survey_features(rows: Rows, config: Config, features: list[str], splitter: Splitter) -> Survey:

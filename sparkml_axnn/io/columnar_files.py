@@ -1,0 +1,66 @@
+"""Parquet and ORC through Spark, which takes one file's schema for all and fills other files' gaps with nulls."""
+
+from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any
+
+from py4j.protocol import Py4JJavaError
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+from sparkml_axnn.errors import InputError, listing
+from sparkml_axnn.features.names import folded_name
+
+_FOOTERS_AT_ONCE = 16
+
+
+def read_columnar(spark: SparkSession, kind: str, path: str, required: Collection[str] | None) -> DataFrame:
+    """Every file must hold the `required` columns that any holds; None means all of them."""
+    df = spark.read.format(kind).load(path)
+    files = sorted(df.inputFiles())
+    settings = spark._jsparkSession.sessionState().newHadoopConf()
+    with ThreadPoolExecutor(_FOOTERS_AT_ONCE) as pool:
+        schemas = list(pool.map(partial(_footer, spark._jvm, settings, kind, {}), files))
+    anywhere = {name for schema in schemas for name in schema}
+    wanted = anywhere if required is None else anywhere & set(map(folded_name, required))
+    for file, schema in zip(files, schemas, strict=True):
+        if absent := sorted(wanted - set(schema)):
+            raise InputError(f"{file} has no column {listing(absent)}, which other files of the data have.")
+    return _with_timestamps(df, schemas[0]) if schemas else df
+
+
+def _footer(jvm: Any, settings: Any, kind: str, known: dict[str, dict[str, str]], uri: str) -> dict[str, str]:
+    """One file's columns, and for Parquet how each is stored."""
+    path = jvm.org.apache.hadoop.fs.Path(jvm.java.net.URI(uri))
+    try:
+        if kind == "orc":
+            orc = jvm.org.apache.orc.OrcFile
+            reader = orc.createReader(path, orc.readerOptions(settings))
+            names = jvm.java.lang.String.join("\n", reader.getSchema().getFieldNames())
+            reader.close()
+            return dict.fromkeys(map(folded_name, names.split("\n")), "")
+        footer = jvm.org.apache.parquet.hadoop.ParquetFileReader.readFooter(settings, path)
+    except Py4JJavaError as error:
+        raise InputError(
+            f"The file {uri} is damaged, or is not {kind}: {error.java_exception.getMessage()[:200]}"
+        ) from None
+    schema = footer.getFileMetaData().getSchema()
+    if (text := schema.toString()) not in known:  # Each field costs round trips to the JVM.
+        known[text] = {
+            folded_name(field.getName()): str(field.getLogicalTypeAnnotation()) for field in schema.getFields()
+        }
+    return known[text]
+
+
+def _with_timestamps(df: DataFrame, stored: dict[str, str]) -> DataFrame:
+    """pandas writes nanoseconds, which Spark reads only as integers."""
+    columns = []
+    for position, (name, kind) in enumerate(df.dtypes):
+        column, how = df[position], stored.get(folded_name(name), "")
+        if kind == "bigint" and how.startswith("TIMESTAMP(NANOS"):
+            micros = F.call_function("div", column, F.lit(1000))
+            naive = F.timestamp_add("MICROSECOND", micros, F.expr("TIMESTAMP_NTZ '1970-01-01 00:00:00'"))
+            column = F.timestamp_micros(micros) if "true" in how else naive
+        columns.append(column)
+    return df.select(*columns).toDF(*df.columns)

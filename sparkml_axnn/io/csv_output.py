@@ -1,0 +1,32 @@
+"""Write CSV in which users' text stays text in a spreadsheet, and read it back."""
+
+import re
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from sparkml_axnn.errors import InputError
+
+_FORMULA = r"'*(=|[-+@].*[(|!])"
+_MICROSECONDS = "yyyy-MM-dd'T'HH:mm:ss.SSSSSS"  # Spark would stop at milliseconds.
+
+
+def write_csv(df: DataFrame, path: str) -> None:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    if nested := [name for name, kind in df.dtypes if kind.startswith(("array", "map", "struct", "binary"))]:
+        raise InputError(f"CSV cannot hold the column '{nested[0]}'. Write Parquet, or drop the column.")
+    writer = _respell(df, f"^(?={_FORMULA})", "'").write
+    writer.options(timestampFormat=f"{_MICROSECONDS}XXX", timestampNTZFormat=_MICROSECONDS)
+    writer.csv(path, header=True, escape='"', ignoreLeadingWhiteSpace=False, ignoreTrailingWhiteSpace=False)
+
+
+def without_formula_guards(df: DataFrame) -> DataFrame:
+    return _respell(df, f"^'(?={_FORMULA})", "")
+
+
+def _respell(df: DataFrame, pattern: str, replacement: str) -> DataFrame:
+    columns = [
+        F.regexp_replace(df[place], pattern, replacement) if kind == "string" else df[place]
+        for place, (_, kind) in enumerate(df.dtypes)
+    ]
+    return df.select(*columns).toDF(*(re.sub(pattern, replacement, name) for name in df.columns))

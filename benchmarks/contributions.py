@@ -14,7 +14,8 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks import workload
 from benchmarks.peers.woodelf_calls import WOODELF_CALLS
-from sparkml_axnn.trees.explainer import Reference, TreeExplainer
+from sparkml_axnn.predictor import Reference
+from sparkml_axnn.trees.explainer import TreeExplainer
 from sparkml_axnn.trees.xgboost_format import parse_booster
 
 N_ROWS = 100_000
@@ -53,6 +54,10 @@ def _slow_peers(booster: xgb.Booster, reference: pd.DataFrame | None) -> dict[st
     return {"shap": start_shap} | ({"pred_contribs": start_xgboost} if reference is None else {})
 
 
+def _rows_apart(theirs: np.ndarray, expected: np.ndarray) -> int:
+    return int(np.sum(np.abs(theirs - expected).max(axis=1) > 1e-5))
+
+
 def compare(depth: int, reference: pd.DataFrame | None) -> dict:
     booster, rows = workload.booster(depth), workload.loans(N_ROWS, seed=1)[workload.FEATURES]
     booster.set_param({"nthread": 1})
@@ -62,12 +67,12 @@ def compare(depth: int, reference: pd.DataFrame | None) -> dict:
 
     entry = fastest_woodelf(booster, rows, reference)
     seconds, values = timed(partial(WOODELF_CALLS[entry], booster, rows, reference))
-    peers, differences = {"Woodelf": seconds}, {"Woodelf": np.abs(values - expected).max()}
+    peers, differences = {"Woodelf": seconds}, {"Woodelf": _rows_apart(values, expected)}
     for name, start in _slow_peers(booster, reference).items():
         count = _SLOW_PEER_ROWS["pred_contribs" if reference is None else name]
         start_up, explain = timed(start)
         seconds, values = timed(partial(explain, rows.head(count)))
-        peers[name], differences[name] = start_up + seconds * N_ROWS / count, np.abs(values - expected[:count]).max()
+        peers[name], differences[name] = start_up + seconds * N_ROWS / count, _rows_apart(values, expected[:count])
     return {
         "depth": depth,
         "reference": "tree_path" if reference is None else f"{len(reference):,} rows",
@@ -75,7 +80,7 @@ def compare(depth: int, reference: pd.DataFrame | None) -> dict:
         **{f"{name}, s": peers.get(name) for name in ("Woodelf", "pred_contribs", "shap")},
         "ratio to fastest": min(peers.values()) / our_seconds,
         "Woodelf entry": entry,
-        "largest difference": ", ".join(f"{name} {value:.0e}" for name, value in differences.items()),
+        "rows apart from ours by 1e-5": ", ".join(f"{name} {value}" for name, value in differences.items()),
     }
 
 

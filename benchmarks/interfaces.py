@@ -30,7 +30,9 @@ def _book(n_rows: int, suffix: str) -> str:
 
 
 def _row(name: str, measure, sizes=SIZES) -> dict:
-    return {"seconds": name} | {f"{n_rows:,} rows": measure(n_rows) if n_rows in sizes else None for n_rows in SIZES}
+    return {"seconds, by rows": name} | {
+        f"{n_rows:,}": measure(n_rows) if n_rows in sizes else None for n_rows in SIZES
+    }
 
 
 def _process(launcher: list[str], suffix: str, out: Path, n_rows: int) -> float:

@@ -5,12 +5,16 @@ import re
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+import pandas as pd
+
 from sparkml_axnn.bundle import Bundle, files
 from sparkml_axnn.config import Config, ConfigSource, load_config, load_revision
+from sparkml_axnn.diagnostics.scorecard import scorecard
 from sparkml_axnn.engine import rows_of
 from sparkml_axnn.errors import InputError
 from sparkml_axnn.io.publishing import FolderKind, publishing
 from sparkml_axnn.io.store import PathName, locate
+from sparkml_axnn.ridges.main_effects import MainEffects
 from sparkml_axnn.scoring.frames import score_rows, scoring_udf
 from sparkml_axnn.training.revising import revise_bundle
 
@@ -90,6 +94,12 @@ class Model:
         return Model(
             revise_bundle(self.bundle, *load_revision(self.config, config), None if df is None else rows_of(df))
         )
+
+    def scorecard(self) -> pd.DataFrame:
+        """A binned logistic model's table. The margin is the intercept plus one line's `log_odds` for each feature."""
+        if files.SCORECARD not in self.bundle.native_files or not isinstance(self.bundle.predictor, MainEffects):
+            raise InputError("Only a logistic model with binned terms has a scorecard.")
+        return scorecard(self.bundle.predictor, self.bundle.encoder)
 
     def save(self, path: PathName, *, overwrite: bool = False) -> None:
         with publishing(locate(path), MODEL_FOLDER, overwrite=overwrite) as staged:

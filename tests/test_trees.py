@@ -9,8 +9,9 @@ import pytest
 import shap
 import xgboost as xgb
 
+from sparkml_axnn.predictor import Reference
 from sparkml_axnn.trees.ensemble import TreeEnsemble
-from sparkml_axnn.trees.explainer import Reference, TreeExplainer
+from sparkml_axnn.trees.explainer import TreeExplainer
 from sparkml_axnn.trees.preorder import LinkedTrees, to_preorder
 from sparkml_axnn.trees.xgboost_format import parse_booster
 from tests.oracles import against_cover, against_reference, assert_close

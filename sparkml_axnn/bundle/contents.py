@@ -13,10 +13,9 @@ from scipy.special import expit
 
 from sparkml_axnn.config import Config
 from sparkml_axnn.features.encoder import Encoder
+from sparkml_axnn.predictor import Predictor, Reference
 from sparkml_axnn.reasons.codebook import Wording
 from sparkml_axnn.reasons.no_score import Rules
-from sparkml_axnn.trees.ensemble import TreeEnsemble
-from sparkml_axnn.trees.explainer import Reference
 
 
 def to_score(margin: NDArray[np.float64], config: Config) -> NDArray[np.float64]:
@@ -35,14 +34,14 @@ def _digest(description: Any, arrays: Iterable[NDArray[Any]]) -> str:
 class Bundle:
     config: Config
     encoder: Encoder
-    predictor: TreeEnsemble
+    predictor: Predictor
     wordings: list[Wording]
     cutoff: float | None  # as configured, or as `adverse_rate` fixed it
     reference: Reference | None  # None for `tree_path`
     history: dict[str, Any] = field(
         default_factory=dict
     )  # metrics, row counts and the like: nothing that scoring reads
-    native_files: dict[str, bytes] = field(default_factory=dict)  # the predictor in its own library's format
+    native_files: dict[str, bytes] = field(default_factory=dict)  # the predictor in formats for other tools
 
     @property
     def inputs(self) -> list[str]:

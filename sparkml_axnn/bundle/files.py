@@ -12,16 +12,16 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from sparkml_axnn.bundle.contents import Bundle
+from sparkml_axnn.bundle.forms import FORMS, form_of
 from sparkml_axnn.config import load_config
 from sparkml_axnn.errors import InputError
 from sparkml_axnn.features.encoder import Encoder
+from sparkml_axnn.predictor import Reference
 from sparkml_axnn.reasons.codebook import Wording
-from sparkml_axnn.trees.ensemble import TreeEnsemble
-from sparkml_axnn.trees.explainer import Reference
 
 FORMAT_VERSION = 1
-MANIFEST, TREES, REFERENCE, BOOSTER = "manifest.json", "trees.npz", "reference.parquet", "booster.json"
-DATA_FILES = (TREES, REFERENCE, BOOSTER)
+MANIFEST, REFERENCE, BOOSTER, SCORECARD = "manifest.json", "reference.parquet", "booster.json", "scorecard.csv"
+DATA_FILES = (*(form.file for form in FORMS), REFERENCE, BOOSTER, SCORECARD)
 
 
 def describe(bundle: Bundle) -> dict[str, Any]:
@@ -38,9 +38,9 @@ def describe(bundle: Bundle) -> dict[str, Any]:
 
 
 def to_files(bundle: Bundle) -> dict[str, bytes]:
-    trees = io.BytesIO()
-    np.savez_compressed(trees, allow_pickle=False, **bundle.predictor.to_arrays())
-    files = {TREES: trees.getvalue(), **bundle.native_files}
+    arrays = io.BytesIO()
+    np.savez_compressed(arrays, allow_pickle=False, **bundle.predictor.to_arrays())
+    files = {form_of(bundle.predictor).file: arrays.getvalue(), **bundle.native_files}
     if bundle.reference:
         matrix, weights = bundle.reference
         rows = io.BytesIO()
@@ -70,7 +70,11 @@ def _from_files(read: Callable[[str], bytes], folder: str) -> Bundle:
         )
     files = {}
     for name, checksum in manifest.pop("checksums").items():
-        if name not in DATA_FILES or hashlib.sha256(content := read(name)).hexdigest() != checksum:
+        if name not in DATA_FILES:
+            raise InputError(
+                f"The model in {folder} has a {name}, which this release does not know. Upgrade sparkml-axnn."
+            )
+        if hashlib.sha256(content := read(name)).hexdigest() != checksum:
             raise InputError(f"{name} in {folder} does not match its checksum: it was cut short or altered.")
         files[name] = content
     reference = None
@@ -79,11 +83,12 @@ def _from_files(read: Callable[[str], bytes], folder: str) -> Bundle:
             column.to_numpy() for column in pq.ParquetFile(io.BytesIO(files.pop(REFERENCE))).read().columns
         )
         reference = Reference(np.column_stack(columns), weights)
+    (form,) = (form for form in FORMS if form.file in files)
     saved_id, _ = manifest.pop("model_id"), manifest.pop("predictor_id")
     bundle = Bundle(
         config=load_config(manifest.pop("config")),
         encoder=Encoder.model_validate(manifest.pop("schema")),
-        predictor=TreeEnsemble.from_arrays(dict(np.load(io.BytesIO(files.pop(TREES))))),
+        predictor=form.predictor.from_arrays(dict(np.load(io.BytesIO(files.pop(form.file))))),
         wordings=[Wording(**wording) for wording in manifest.pop("codes")],
         cutoff=manifest.pop("cutoff"),
         reference=reference,

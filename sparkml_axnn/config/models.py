@@ -5,13 +5,21 @@ from typing import Annotated, Any, Literal
 from pydantic import AliasChoices, Field, model_validator
 
 from sparkml_axnn.config.base import Section
+from sparkml_axnn.errors import suggestion
 
 Fraction = Annotated[float, Field(gt=0, le=1)]
 
 
-class XGBoostSettings(Section):
-    kind: Literal["xgboost"] = "xgboost"
+class ModelSettings(Section):
+    kind: str
     monotone: dict[str, Literal["increasing", "decreasing"]] = {}
+
+    def check(self, *, task: str, device: str, reference: object) -> None:
+        """Refuse settings of other sections that this kind cannot honour."""
+
+
+class XGBoostSettings(ModelSettings):
+    kind: Literal["xgboost"] = "xgboost"
     n_estimators: int | None = Field(default=None, ge=1, validation_alias=AliasChoices("num_boost_round", "num_round"))
     early_stopping_rounds: int | None = Field(default=None, ge=0)
     eval_metric: Literal["logloss", "auc", "aucpr", "rmse", "mae"] | None = None
@@ -32,15 +40,56 @@ class XGBoostSettings(Section):
     max_cat_to_onehot: int = Field(default=4, ge=1)
     max_cat_threshold: int = Field(default=64, ge=1)
 
-    @model_validator(mode="before")
-    @classmethod
-    def _kind_before_its_keys(cls, given: Any) -> Any:
-        if isinstance(given, dict) and given.get("kind") not in (None, "xgboost"):
-            raise ValueError(f"this version cannot train kind '{given['kind']}'. The kinds are: xgboost.")
-        return given
-
     @model_validator(mode="after")
     def _trees_are_bounded(self) -> "XGBoostSettings":
         if self.max_depth == 0 and self.max_leaves == 0:
             raise ValueError("max_depth 0 means no limit, so set max_leaves.")
         return self
+
+    def check(self, *, task: str, device: str, reference: object) -> None:
+        if self.eval_metric and (task == "binary") == (self.eval_metric in ("rmse", "mae")):
+            raise ValueError(f"model.eval_metric '{self.eval_metric}' does not suit a {task} task.")
+
+
+class LogisticSettings(ModelSettings):
+    kind: Literal["logistic"] = "logistic"
+    terms: Literal["binned", "linear"] = "binned"
+    max_bins: int = Field(default=10, ge=2, le=1000)
+    clip: float = Field(default=0.005, ge=0, lt=0.5)
+    penalty: Literal["ridge", "lasso"] = "ridge"
+    C: float = Field(default=1, ge=1e-8, le=1e8)
+
+    @property
+    def _unused_key(self) -> str:
+        return "clip" if self.terms == "binned" else "max_bins"
+
+    def effective(self) -> dict[str, Any]:
+        return self.model_dump(exclude={"kind", self._unused_key})
+
+    @model_validator(mode="after")
+    def _keys_suit_the_terms(self) -> "LogisticSettings":
+        if self._unused_key in self.model_fields_set:
+            raise ValueError(f"'{self._unused_key}' does not apply to {self.terms} terms.")
+        return self
+
+    def check(self, *, task: str, device: str, reference: object) -> None:
+        if task != "binary":
+            raise ValueError("model.kind logistic is for binary tasks.")
+        if device != "cpu":
+            raise ValueError("model.kind logistic is fitted on the CPU, so remove compute.device.")
+        if reference == "tree_path":
+            raise ValueError("the `tree_path` reference is for trees only.")
+
+
+KINDS: dict[str, type[ModelSettings]] = {"xgboost": XGBoostSettings, "logistic": LogisticSettings}
+
+
+def settings_of_kind(given: Any) -> Any:
+    if not isinstance(given, dict):
+        return given
+    kind = str(given.get("kind") or "xgboost")
+    if kind not in KINDS:
+        raise ValueError(
+            f"this version cannot train kind '{kind}'.{suggestion(kind, KINDS)} The kinds are: {', '.join(KINDS)}."
+        )
+    return KINDS[kind].model_validate(given)

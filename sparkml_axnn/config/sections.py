@@ -4,10 +4,10 @@ from collections import Counter
 from datetime import date
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, SerializeAsAny, field_validator, model_validator
 
 from sparkml_axnn.config.base import OneOrMore, Section, Value
-from sparkml_axnn.config.models import XGBoostSettings
+from sparkml_axnn.config.models import ModelSettings, XGBoostSettings, settings_of_kind
 from sparkml_axnn.errors import listing
 
 MAX_REFERENCE_ROWS = 100_000
@@ -206,7 +206,7 @@ class Import(Section):
 class Config(Section):
     data: Data
     split: Split = Split()
-    model: XGBoostSettings = XGBoostSettings()
+    model: Annotated[SerializeAsAny[ModelSettings], BeforeValidator(settings_of_kind)] = XGBoostSettings()
     compute: Compute = Compute()
     decision: Decision = Decision()
     reasons: Reasons = Reasons()
@@ -240,6 +240,5 @@ class Config(Section):
             raise ValueError(f"decision.cutoff is a probability, so it must lie between 0 and 1; got {cutoff:g}.")
         if self.reference == "cutoff" and not self.decision.decides:
             raise ValueError("the `cutoff` reference needs decision.cutoff or decision.adverse_rate.")
-        if self.model.eval_metric and binary != (self.model.eval_metric not in ("rmse", "mae")):
-            raise ValueError(f"model.eval_metric '{self.model.eval_metric}' does not suit a {self.data.task} task.")
+        self.model.check(task=self.data.task, device=self.compute.device, reference=self.reference)
         return self

@@ -15,20 +15,22 @@ from sparkml_axnn.errors import InputError
 _EXECUTOR_WAIT_SECONDS = 60
 
 
-def plan_workers(spark: SparkSession, compute: Compute, useful: int) -> int:
+def plan_workers(spark: SparkSession, compute: Compute, useful: int, *, together: bool) -> int:
     if compute.device == "cuda" and not spark.conf.get("spark.task.resource.gpu.amount", None):
         if compute.workers not in ("auto", 1):
             raise InputError("Several workers on `device: cuda` need a GPU each: set spark.task.resource.gpu.amount=1.")
         return 1
     workers = max(1, min(useful, task_slots(spark) or 1)) if compute.workers == "auto" else compute.workers
-    if workers > 1 and str(spark.conf.get("spark.dynamicAllocation.enabled", "false")).lower() == "true":
+    if workers == 1 or not together:
+        return workers
+    if str(spark.conf.get("spark.dynamicAllocation.enabled", "false")).lower() == "true":
         raise InputError(
             "Spark cannot start workers together under dynamic allocation. "
             "Set spark.dynamicAllocation.enabled=false, or compute.workers to 1."
         )
     is_embedded = str(spark.conf.get("spark.master", "")).split("[")[0] == "local"
     deadline = time.monotonic() + (0 if is_embedded else _EXECUTOR_WAIT_SECONDS)
-    while workers > 1 and (slots := task_slots(spark)) is not None and slots < workers:
+    while (slots := task_slots(spark)) is not None and slots < workers:
         if time.monotonic() >= deadline:
             raise InputError(
                 f"compute.workers is {workers}, but Spark can run only {slots} tasks at once. "

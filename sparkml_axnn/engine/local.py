@@ -89,7 +89,7 @@ class LocalRows(Rows):
     def fold_partitions(self, summarise: Callable[[Batches], Iterable[Summary]]) -> Summary | None:
         return total(summarise(self._batches()))
 
-    def plan_workers(self, compute: Compute, useful: int) -> int:
+    def plan_workers(self, compute: Compute, useful: int, *, together: bool) -> int:
         if compute.workers not in ("auto", 1):
             raise InputError(
                 f"compute.workers is {compute.workers}, but a pandas frame trains in one process. "

@@ -83,8 +83,8 @@ class Rows(ABC):
         return self.fold_partitions(lambda batches: map(summarise, batches))
 
     @abstractmethod
-    def plan_workers(self, compute: Compute, useful: int) -> int:
-        """The size of a gang, where `useful` workers would have enough to do."""
+    def plan_workers(self, compute: Compute, useful: int, *, together: bool) -> int:
+        """How many workers to use, where `useful` would have enough to do. A gang's must run `together`."""
 
     @abstractmethod
     def dealt(self, workers: int | None, order: Sequence[str]) -> AbstractContextManager[Self]:

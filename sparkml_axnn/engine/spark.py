@@ -135,8 +135,8 @@ class SparkRows(Rows):
             rows = self.df.mapInArrow(on_partition, "value binary", barrier=barrier).collect()
         return (pickle.loads(row.value) for row in rows)
 
-    def plan_workers(self, compute: Compute, useful: int) -> int:
-        return plan_workers(self.df.sparkSession, compute, useful)
+    def plan_workers(self, compute: Compute, useful: int, *, together: bool) -> int:
+        return plan_workers(self.df.sparkSession, compute, useful, together=together)
 
     @contextmanager
     def dealt(self, workers: int | None, order: Sequence[str]) -> Iterator["SparkRows"]:

@@ -6,8 +6,8 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from sparkml_axnn.errors import InputError
+from sparkml_axnn.io.formulas import GUARD, GUARDED, NEEDS_GUARD
 
-_FORMULA = r"'*(=|[-+@].*[(|!])"
 _MICROSECONDS = "yyyy-MM-dd'T'HH:mm:ss.SSSSSS"  # Spark would stop at milliseconds.
 
 
@@ -15,13 +15,13 @@ def write_csv(df: DataFrame, path: str) -> None:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     if nested := [name for name, kind in df.dtypes if kind.startswith(("array", "map", "struct", "binary"))]:
         raise InputError(f"CSV cannot hold the column '{nested[0]}'. Write Parquet, or drop the column.")
-    writer = _respell(df, f"^(?={_FORMULA})", "'").write
+    writer = _respell(df, NEEDS_GUARD, GUARD).write
     writer.options(timestampFormat=f"{_MICROSECONDS}XXX", timestampNTZFormat=_MICROSECONDS)
     writer.csv(path, header=True, escape='"', ignoreLeadingWhiteSpace=False, ignoreTrailingWhiteSpace=False)
 
 
 def without_formula_guards(df: DataFrame) -> DataFrame:
-    return _respell(df, f"^'(?={_FORMULA})", "")
+    return _respell(df, GUARDED, "")
 
 
 def _respell(df: DataFrame, pattern: str, replacement: str) -> DataFrame:

@@ -11,6 +11,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from sparkml_axnn.bundle import Bundle, to_score
+from sparkml_axnn.bundle.forms import form_of
 from sparkml_axnn.features.encoder import Encoded
 from sparkml_axnn.features.hashing import hash_keys, hash_matrix, mix
 from sparkml_axnn.features.matching import MISSING
@@ -19,7 +20,6 @@ from sparkml_axnn.reasons.no_score import SCORABLE
 from sparkml_axnn.reasons.ranking import NO_REASON, rank_reasons
 from sparkml_axnn.scoring.layout import output_schema, reason_slots
 from sparkml_axnn.scoring.tally import Tally
-from sparkml_axnn.trees.explainer import TreeExplainer
 
 _STATUSES = pa.array(["no_score", "scored"])
 _BUILDING = threading.Lock()
@@ -43,7 +43,9 @@ class _Prepared:
 
     def __init__(self, bundle: Bundle) -> None:
         self.codebook = Codebook(bundle.wordings, bundle.encoder)
-        self.explainer = TreeExplainer(bundle.predictor, self.codebook.player_of, bundle.reference)
+        self.explainer = form_of(bundle.predictor).explainer(
+            bundle.predictor, self.codebook.player_of, bundle.reference
+        )
         rules = bundle.config.decision.no_score
         self.codes = pa.array(self.codebook.codes + [rule.code for rule in rules])
         self.texts = pa.array(self.codebook.texts + [rule.text for rule in rules])

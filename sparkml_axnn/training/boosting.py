@@ -1,6 +1,7 @@
 """Fit XGBoost in a gang."""
 
 import json
+import logging
 import warnings
 from functools import partial
 from typing import Any
@@ -8,35 +9,55 @@ from typing import Any
 import numpy as np
 import xgboost as xgb
 
+from sparkml_axnn.bundle.files import BOOSTER
 from sparkml_axnn.config import Config
+from sparkml_axnn.config.models import XGBoostSettings
 from sparkml_axnn.engine import Rows
 from sparkml_axnn.engine.rows import Batches, Worker
 from sparkml_axnn.errors import InputError
 from sparkml_axnn.features.encoder import Encoder
 from sparkml_axnn.training.development import Examples
+from sparkml_axnn.training.fitting import Fitted, monotone_signs
 from sparkml_axnn.training.split import TRAIN, VALIDATION
 from sparkml_axnn.training.survey import Survey
+from sparkml_axnn.trees.xgboost_format import parse_booster
+
+log = logging.getLogger(__name__)
 
 _MOST_ROUNDS, _PATIENCE, _FIXED_ROUNDS = 2000, 50, 300
 _OUR_KEYS = {"kind", "monotone", "n_estimators", "early_stopping_rounds", "eval_metric"}
 
 
-def booster_settings(config: Config, encoder: Encoder, survey: Survey) -> dict[str, Any]:
+class BoostingTrainer:
+    is_gang = True
+
+    def __init__(self, config: Config, encoder: Encoder, survey: Survey) -> None:
+        self._settings, self._device = _booster_settings(config, encoder, survey), config.compute.device
+        self._kinds = ["q"] * len(encoder.column_names)
+        for source in encoder.inputs:
+            if source.kind == "categorical" and source.levels:
+                self._kinds[source.columns[0]] = "c"
+
+    def fit(self, examples: Rows) -> Fitted:
+        saved = examples.gang(partial(_fit, self._settings, self._kinds, self._device))
+        booster = parse_booster(saved)
+        log.info("Kept %d rounds.", booster.rounds)
+        if not booster.ensemble.max_depth:
+            log.warning("No tree found a split, so every loan gets the same score and no reasons.")
+        return Fitted(booster.ensemble, {"rounds": booster.rounds, "settings": self._settings}, {BOOSTER: saved})
+
+
+def _booster_settings(config: Config, encoder: Encoder, survey: Survey) -> dict[str, Any]:
     """Every setting of the fit, defaults included, under XGBoost's names."""
     model, binary = config.model, config.data.task == "binary"
+    assert isinstance(model, XGBoostSettings)
     stops_early = bool(survey.rows[VALIDATION]) and model.early_stopping_rounds != 0
     if not stops_early and (model.early_stopping_rounds or model.eval_metric):
         raise InputError(
             "model.early_stopping_rounds and model.eval_metric need early stopping on validation rows, "
             "and there is none."
         )
-    risk_sign = 1 if binary else config.decision.sign
-    directions = [0] * len(encoder.column_names)
-    for source in encoder.inputs:
-        if direction := model.monotone.get(source.name):
-            if source.kind != "numeric":
-                raise InputError(f"model.monotone names '{source.name}', but a category has no order.")
-            directions[source.columns[0]] = risk_sign if direction == "increasing" else -risk_sign
+    directions = monotone_signs(config, encoder)
     settings = model.model_dump(exclude=_OUR_KEYS) | {
         "objective": "binary:logistic" if binary else "reg:squarederror",
         "eval_metric": model.eval_metric or ("logloss" if binary else "rmse"),
@@ -57,16 +78,8 @@ def _default_child_weight(survey: Survey, *, binary: bool) -> float:
     return float(f"{min(5, survey.rows[TRAIN] * (good * bad if binary else 1) / 100):.3g}")
 
 
-def fit_booster(examples: Rows, encoder: Encoder, settings: dict[str, Any], device: str) -> bytes:
-    """The booster as XGBoost's JSON, cut at its best round."""
-    kinds = ["q"] * len(encoder.column_names)
-    for source in encoder.inputs:
-        if source.kind == "categorical" and source.levels:
-            kinds[source.columns[0]] = "c"
-    return examples.gang(partial(_fit, settings, kinds, device))
-
-
 def _fit(settings: dict[str, Any], kinds: list[str], device: str, batches: Batches, worker: Worker) -> bytes:
+    """The booster as XGBoost's JSON, cut at its best round."""
     params = settings | {"nthread": worker.threads, "device": checked_device(device, worker.gpu)}
     rounds, patience = params.pop("n_estimators"), params.pop("early_stopping_rounds")
     shards = _read_shards(batches, len(kinds))

@@ -77,6 +77,8 @@ def _check_settings(booster: ParsedBooster, config: Config) -> None:
             "import.predicts applies to binary models only. "
             "For a regression, decision.adverse says which end is adverse."
         )
+    if config.model.kind != "xgboost":
+        raise InputError(f"The model is XGBoost's, but model.kind is {config.model.kind}.")
     if stray := sorted(config.model.model_fields_set - {"kind"}):
         raise InputError(f"An imported model is not trained here, so `model` cannot set {listing(stray)}.")
     if config.compute != Compute():

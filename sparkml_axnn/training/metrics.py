@@ -12,10 +12,10 @@ from sparkml_axnn.bundle import to_score
 from sparkml_axnn.config import Config
 from sparkml_axnn.engine import Rows
 from sparkml_axnn.errors import InputError
+from sparkml_axnn.predictor import Predictor
 from sparkml_axnn.training.development import Examples
 from sparkml_axnn.training.histogram import MarginHistogram
 from sparkml_axnn.training.split import PARTS, TRAIN
-from sparkml_axnn.trees.ensemble import TreeEnsemble
 
 UNSPLIT = "development"  # the one part of an import whose split is unknown
 
@@ -97,14 +97,14 @@ class Evaluation(dict[str, Performance]):
         return {part: performance.metrics(task) for part, performance in self.items()}
 
 
-def evaluate(examples: Rows, predictor: TreeEnsemble, config: Config, *, is_split: bool = True) -> Evaluation:
+def evaluate(examples: Rows, predictor: Predictor, config: Config, *, is_split: bool = True) -> Evaluation:
     evaluation = examples.fold(partial(_evaluate, predictor, config))
     if evaluation is None:
         raise InputError("The data has no rows that can be scored.")
     return evaluation if is_split else Evaluation({UNSPLIT: evaluation[PARTS[TRAIN]]})
 
 
-def _evaluate(predictor: TreeEnsemble, config: Config, batch: pa.RecordBatch) -> Evaluation:
+def _evaluate(predictor: Predictor, config: Config, batch: pa.RecordBatch) -> Evaluation:
     examples = Examples.of(batch)
     margin = predictor.predict(examples.matrix)
     columns = (margin, to_score(margin, config), examples.label, examples.weight)

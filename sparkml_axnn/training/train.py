@@ -3,22 +3,23 @@
 import logging
 
 from sparkml_axnn.bundle import Bundle
-from sparkml_axnn.bundle.files import BOOSTER
 from sparkml_axnn.config import Config
 from sparkml_axnn.engine import Rows
 from sparkml_axnn.errors import InputError
 from sparkml_axnn.features import roles
 from sparkml_axnn.features.profile import fit_encoder
 from sparkml_axnn.reasons.codebook import word_codes
-from sparkml_axnn.training.boosting import booster_settings, fit_booster
+from sparkml_axnn.training.boosting import BoostingTrainer
 from sparkml_axnn.training.development import encoded_examples, select_rows
 from sparkml_axnn.training.finishing import finish, read_reference_file
+from sparkml_axnn.training.fitting import Trainer
+from sparkml_axnn.training.logistic.trainer import LogisticTrainer
 from sparkml_axnn.training.split import PARTS, TRAIN, VALIDATION, Splitter
 from sparkml_axnn.training.survey import Survey, check_parts, take_survey
-from sparkml_axnn.trees.xgboost_format import parse_booster
 
 log = logging.getLogger(__name__)
 
+_TRAINERS: dict[str, type[Trainer]] = {"xgboost": BoostingTrainer, "logistic": LogisticTrainer}
 _ROWS_PER_WORKER = 10_000  # With fewer, the all-reduce costs more than another worker saves.
 
 
@@ -36,17 +37,14 @@ def train_bundle(rows: Rows, config: Config) -> Bundle:
 
     encoder = fit_encoder(survey.profiles, config, untyped=rows.untyped)
     wordings = word_codes(config, encoder)
-    settings = booster_settings(config, encoder, survey)
-    workers = rows.plan_workers(config.compute, int(survey.rows[TRAIN]) // _ROWS_PER_WORKER)
-    log.info("Training XGBoost on %d features; workers: %d.", len(features), workers)
+    trainer = _TRAINERS[config.model.kind](config, encoder, survey)
+    workers = rows.plan_workers(config.compute, int(survey.rows[TRAIN]) // _ROWS_PER_WORKER, together=trainer.is_gang)
+    log.info("Training %s on %d features; workers: %d.", config.model.kind, len(features), workers)
     with encoded_examples(rows, config, encoder, splitter, workers) as examples:
-        saved = fit_booster(examples, encoder, settings, config.compute.device)
-        booster = parse_booster(saved)
-        log.info("Kept %d rounds. Evaluating, and freezing the reference.", booster.rounds)
-        if not booster.ensemble.max_depth:
-            log.warning("No tree found a split, so every loan gets the same score and no reasons.")
-        history = {"training": {"rounds": booster.rounds, "workers": workers, "settings": settings}}
-        bundle = Bundle(config, encoder, booster.ensemble, wordings, None, None, history, {BOOSTER: saved})
+        predictor, record, native_files = trainer.fit(examples)
+        log.info("Evaluating, and freezing the reference.")
+        history = {"training": record | {"workers": workers}}
+        bundle = Bundle(config, encoder, predictor, wordings, None, None, history, native_files)
         return finish(bundle, examples, splitter, unused, reference_file)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sparkml_axnn.jit import hot_kernel
+from sparkml_axnn.predictor import Arrays
 from sparkml_axnn.trees.nodes import LEAF, NO_ROWS, Nodes, Tiles, aligned_zeros, split_rows, to_tiles
 from sparkml_axnn.trees.simd import TILE, add_where
 
@@ -48,7 +49,7 @@ class TreeEnsemble:
         _add_leaves(self.nodes, tiles, reach, np.empty(_BLOCK, np.uint64), sums)
         return sums[: len(matrix)].astype(np.float64) + self.offset
 
-    def to_arrays(self) -> dict[str, NDArray[np.generic]]:
+    def to_arrays(self) -> Arrays:
         scalars = {
             "n_columns": np.int64(self.n_columns),
             "intercept": float(self.intercept),
@@ -57,7 +58,7 @@ class TreeEnsemble:
         return self.nodes._asdict() | {name: np.asarray(value) for name, value in scalars.items()}
 
     @classmethod
-    def from_arrays(cls, arrays: dict[str, NDArray[np.generic]]) -> "TreeEnsemble":
+    def from_arrays(cls, arrays: Arrays) -> "TreeEnsemble":
         nodes = Nodes._make(arrays[name] for name in Nodes._fields)
         return cls(nodes, int(arrays["n_columns"]), float(arrays["intercept"]), float(arrays["offset"]))
 

@@ -1,11 +1,11 @@
 """Exact Shapley values of a tree ensemble, with groups of columns as the players."""
 
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from sparkml_axnn.predictor import Reference
 from sparkml_axnn.trees.deep import add_deep_leaves
 from sparkml_axnn.trees.ensemble import TreeEnsemble
 from sparkml_axnn.trees.lookup import add_table_entries, count_patterns, new_scratch
@@ -18,13 +18,6 @@ TABLE_BUDGET = 400 << 20  # bytes of tables kept; those past it are built again 
 _SLAB_ROWS = 1 << 14
 # A section's tables stay in cache across a slab, and its float32 sums are short enough to stay accurate.
 _SECTION_NODES = 1 << 12
-
-
-class Reference(NamedTuple):
-    """The rows that a loan is compared with, encoded, and their positive weights."""
-
-    matrix: NDArray[np.float32]
-    weights: NDArray[np.float64]
 
 
 class TreeExplainer:

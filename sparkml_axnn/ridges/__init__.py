@@ -1,0 +1,1 @@
+"""Predictors that are sums of one-dimensional functions."""

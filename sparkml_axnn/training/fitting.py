@@ -1,0 +1,37 @@
+"""What `train` asks of each model kind."""
+
+from typing import Any, NamedTuple, Protocol
+
+from sparkml_axnn.config import Config
+from sparkml_axnn.engine import Rows
+from sparkml_axnn.errors import InputError
+from sparkml_axnn.features.encoder import Encoder
+from sparkml_axnn.predictor import Predictor
+from sparkml_axnn.training.survey import Survey
+
+
+class Fitted(NamedTuple):
+    predictor: Predictor
+    record: dict[str, Any]  # for the manifest
+    native_files: dict[str, bytes]
+
+
+class Trainer(Protocol):
+    is_gang: bool  # whether its workers must all run at once
+
+    def __init__(self, config: Config, encoder: Encoder, survey: Survey) -> None:
+        """Refuse settings that do not suit the data, before the long work."""
+
+    def fit(self, examples: Rows) -> Fitted: ...
+
+
+def monotone_signs(config: Config, encoder: Encoder) -> list[int]:
+    """By matrix column: 1 where the margin may only rise with it, -1 where it may only fall, else 0."""
+    rising_risk = 1 if config.data.task == "binary" else config.decision.sign
+    signs = [0] * len(encoder.column_names)
+    for source in encoder.inputs:
+        if direction := config.model.monotone.get(source.name):
+            if source.kind != "numeric":
+                raise InputError(f"model.monotone names '{source.name}', but a category has no order.")
+            signs[source.columns[0]] = rising_risk if direction == "increasing" else -rising_risk
+    return signs

@@ -1,0 +1,103 @@
+"""One pass over the training rows: the log-loss, and its gradient and Hessian by slot."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit
+
+from sparkml_axnn.engine.rows import Batches
+from sparkml_axnn.jit import kernel
+from sparkml_axnn.ridges.main_effects import MainEffects, by_column, find_pieces
+from sparkml_axnn.training.development import Examples
+from sparkml_axnn.training.logistic.terms import Term
+from sparkml_axnn.training.split import TRAIN
+
+_BLOCK_ROWS = 2048  # so that the slots of a block stay in cache
+
+
+@dataclass(frozen=True)
+class Derivatives:
+    loss: float
+    gradient: NDArray[np.float64]
+    upper_hessian: NDArray[np.float64]  # zero below the diagonal
+
+    def __add__(self, other: "Derivatives") -> "Derivatives":
+        return Derivatives(
+            self.loss + other.loss, self.gradient + other.gradient, self.upper_hessian + other.upper_hessian
+        )
+
+
+class Slots:
+    """Slot 0 is the intercept's, and each term's follow in order."""
+
+    def __init__(self, terms: Sequence[Term]) -> None:
+        self.basis = MainEffects.of(0, [term.basis for term in terms])
+        ends = 1 + np.cumsum([len(term.coding) for term in terms])
+        self.count, self.of_missing = int(ends[-1]), (ends - 1).astype(np.uint32)
+        own = [np.arange(len(term.basis.level)) * (not term.is_linear) for term in terms]
+        self.of_piece = np.concatenate([first + slots for first, slots in zip([1, *ends], own, strict=False)]).astype(
+            np.uint32
+        )
+
+    def derivatives(self, model: MainEffects, batches: Batches) -> Iterator[Derivatives]:
+        basis, loss = self.basis, 0.0
+        gradient, hessian = np.zeros(self.count), np.zeros((self.count, self.count))
+        for examples in map(Examples.of, batches):
+            training = np.flatnonzero(examples.part == TRAIN)
+            for first in range(0, len(training), _BLOCK_ROWS):
+                rows = training[first : first + _BLOCK_ROWS]
+                columns, label, weight = by_column(examples.matrix[rows]), examples.label[rows], examples.weight[rows]
+                margin = model.predict(columns.T)
+                score = expit(margin)
+                loss += float(np.sum(weight * (np.logaddexp(0, margin) - label * margin)))
+                slots, values = _fill_slots(
+                    basis.start, basis.lower, basis.level, basis.slope, self.of_piece, self.of_missing, columns
+                )
+                _accumulate(slots, values, weight * (score - label), weight * score * (1 - score), gradient, hessian)
+        yield Derivatives(loss, gradient, hessian)
+
+
+@kernel
+def _fill_slots(
+    start: NDArray[np.int64],
+    lower: NDArray[np.float32],
+    level: NDArray[np.float64],
+    slope: NDArray[np.float64],
+    of_piece: NDArray[np.uint32],
+    of_missing: NDArray[np.uint32],
+    columns: NDArray[np.float32],
+) -> tuple[NDArray[np.uint32], NDArray[np.float64]]:
+    """Each row's slot and its value, as (1 + columns, rows)."""
+    n_columns, n_rows = columns.shape
+    slots, values = np.zeros((1 + n_columns, n_rows), np.uint32), np.ones((1 + n_columns, n_rows))
+    pieces = np.empty(n_rows, np.int32)
+    for column in range(n_columns):
+        find_pieces(lower, start[column], start[column + 1], columns[column], pieces)
+        for row in range(n_rows):
+            piece, value = pieces[row], columns[column, row]
+            if np.isnan(value):
+                slots[1 + column, row] = of_missing[column]
+            else:
+                slots[1 + column, row], values[1 + column, row] = of_piece[piece], level[piece] + slope[piece] * value
+    return slots, values
+
+
+@kernel
+def _accumulate(
+    slots: NDArray[np.uint32],
+    values: NDArray[np.float64],
+    first_order: NDArray[np.float64],
+    second_order: NDArray[np.float64],
+    gradient: NDArray[np.float64],
+    hessian: NDArray[np.float64],
+) -> None:
+    slots, values = slots.T.copy(), values.T.copy()  # By row, successive sums never wait on each other.
+    for row in range(len(slots)):
+        row_slots, row_values = slots[row], values[row]
+        for one in range(len(row_slots)):
+            gradient[row_slots[one]] += first_order[row] * row_values[one]
+            scaled, sums = second_order[row] * row_values[one], hessian[row_slots[one]]
+            for other in range(np.uint64(one), np.uint64(len(row_slots))):
+                sums[row_slots[other]] += scaled * row_values[other]

@@ -1,0 +1,125 @@
+"""Fit `kind: logistic`."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from sparkml_axnn.bundle.files import SCORECARD
+from sparkml_axnn.config import Config
+from sparkml_axnn.config.models import LogisticSettings
+from sparkml_axnn.diagnostics.scorecard import scorecard, scorecard_csv
+from sparkml_axnn.engine import Rows
+from sparkml_axnn.errors import InputError, QualityError
+from sparkml_axnn.features.encoder import Encoder
+from sparkml_axnn.ridges.main_effects import MainEffects
+from sparkml_axnn.training.fitting import Fitted, monotone_signs
+from sparkml_axnn.training.logistic.derivatives import Slots
+from sparkml_axnn.training.logistic.quadratic import minimise
+from sparkml_axnn.training.logistic.terms import Term, binned_term, category_term, flag_term, linear_term
+from sparkml_axnn.training.sampling import weighted_sample
+from sparkml_axnn.training.split import TRAIN
+from sparkml_axnn.training.survey import Survey
+
+MAX_COEFFICIENTS = 6000  # Each partition holds a Hessian of this size squared.
+_SAMPLE_ROWS = 50_000  # for bin edges, means and spreads
+_MOST_PASSES = 100
+_TOLERANCE = 1e-11  # of the objective: the least gain that is worth another pass
+
+
+class LogisticTrainer:
+    """Minimises the weighted log-loss, with weights of mean 1, plus (|b| or b^2 / 2) / C over all but the intercept."""
+
+    is_gang = False
+
+    def __init__(self, config: Config, encoder: Encoder, survey: Survey) -> None:
+        assert isinstance(config.model, LogisticSettings)
+        self._settings, self._seed, self._encoder, self._survey = config.model, config.seed, encoder, survey
+        self._signs = monotone_signs(config, encoder)
+        for_a_number = self._settings.max_bins if self._settings.terms == "binned" else 2
+        sizes = {
+            source.name: len(source.columns) * 2 - 2 + (len(source.levels) + 1 if source.levels else for_a_number)
+            for source in encoder.inputs
+        }
+        if sum(sizes.values()) > MAX_COEFFICIENTS:
+            largest = max(sizes, key=sizes.__getitem__)
+            raise InputError(
+                f"This logistic model would have {sum(sizes.values()):,} coefficients, "
+                f"and the limit is {MAX_COEFFICIENTS:,}. "
+                f"'{largest}' alone has {sizes[largest]:,}. Group a category's levels, or lower model.max_bins."
+            )
+
+    def fit(self, examples: Rows) -> Fitted:
+        terms = self._terms(examples)
+        coefficients, passes = self._newton(examples, terms)
+        model = _as_model(terms, coefficients)
+        record: dict[str, Any] = {"passes": passes, "settings": self._settings.effective()}
+        files = {SCORECARD: scorecard_csv(scorecard(model, self._encoder))} if self._settings.terms == "binned" else {}
+        return Fitted(model, record, files)
+
+    def _terms(self, examples: Rows) -> list[Term]:
+        matrix, weights = weighted_sample(examples, _SAMPLE_ROWS, self._seed, TRAIN)
+        settings, terms = self._settings, []
+        for source in self._encoder.inputs:
+            for place, column in enumerate(source.columns):
+                present = ~np.isnan(matrix[:, column])
+                seen = matrix[present, column], weights[present]
+                if source.kind == "categorical":
+                    terms.append(category_term(len(source.levels), *seen))
+                elif place:  # a special value's flag, which may be too rare for the sample
+                    terms.append(flag_term())
+                elif settings.terms == "binned":
+                    terms.append(binned_term(settings.max_bins, *seen))
+                else:
+                    terms.append(linear_term(settings.clip, *seen))
+        return terms
+
+    def _newton(self, examples: Rows, terms: list[Term]) -> tuple[NDArray[np.float64], int]:
+        slots, coding = Slots(terms), sparse.block_diag([np.eye(1), *(term.coding for term in terms)], format="csr")
+        # The coefficient for missing, last in each term, is free of the term's order.
+        signs = np.array(
+            [
+                0,
+                *(
+                    each
+                    for sign, term in zip(self._signs, terms, strict=True)
+                    for each in [sign] * (term.coding.shape[1] - 1) + [0]
+                ),
+            ]
+        )
+        penalty = np.append(0, np.full(len(signs) - 1, 1 / self._settings.C))
+        lasso, ridge = (penalty, 0 * penalty) if self._settings.penalty == "lasso" else (0 * penalty, penalty)
+        good, bad = self._survey.training_weight
+        scale = self._survey.rows[TRAIN] / (good + bad)
+
+        best, best_objective = np.append(np.log(bad / good), np.zeros(len(signs) - 1)), np.inf
+        trial = best
+        for passes in range(1, _MOST_PASSES + 1):
+            found = examples.fold_partitions(partial(slots.derivatives, _as_model(terms, trial)))
+            assert found is not None
+            objective = scale * found.loss + lasso @ np.abs(trial) + ridge @ trial**2 / 2
+            if objective > best_objective * (1 + _TOLERANCE):  # The step overshot.
+                trial = (best + trial) / 2
+                continue
+            best, best_objective = trial, objective
+            upper = found.upper_hessian
+            hessian = scale * (coding.T @ (coding.T @ (upper + np.triu(upper, 1).T)).T) + np.diag(ridge)
+            hessian[np.diag_indices_from(hessian)] += (
+                1e-10 * hessian[0, 0]
+            )  # Under a lasso, twin terms make it singular.
+            gradient = scale * (coding.T @ found.gradient) + ridge * best
+            trial = minimise(np.ascontiguousarray(hessian), hessian @ best - gradient, lasso, signs, best)
+            if gradient @ (best - trial) + lasso @ (np.abs(best) - np.abs(trial)) <= _TOLERANCE * objective:
+                return trial, passes
+        raise QualityError(
+            f"The logistic fit did not converge in {_MOST_PASSES} passes. "
+            "A feature may give the outcome away; if not, lower model.C."
+        )
+
+
+def _as_model(terms: list[Term], coefficients: NDArray[np.float64]) -> MainEffects:
+    ends = 1 + np.cumsum([0, *(term.coding.shape[1] for term in terms)])
+    intercept, *own, _ = np.split(coefficients, ends)
+    return MainEffects.of(intercept[0], [term.curve(part) for term, part in zip(terms, own, strict=True)])

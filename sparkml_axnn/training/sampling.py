@@ -1,0 +1,72 @@
+"""Pick rows from all partitions, in a way that does not depend on how they arrived."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sparkml_axnn.engine import Rows
+from sparkml_axnn.engine.rows import Batches
+from sparkml_axnn.errors import InputError
+from sparkml_axnn.features.hashing import Hashes, mix, uniform
+from sparkml_axnn.predictor import Reference
+from sparkml_axnn.training.development import Examples
+
+
+@dataclass(frozen=True)
+class Nearest:
+    """The first `limit` rows by distance and then by lot, and the weight of all that were offered."""
+
+    limit: int
+    offered_weight: float
+    distance: NDArray[np.float64]
+    lot: Hashes
+    weight: NDArray[np.float64]
+    matrix: NDArray[np.float32]
+
+    @classmethod
+    def among(
+        cls, examples: Examples, offered: NDArray[np.bool_], distance: NDArray[np.float64], lot: Hashes, limit: int
+    ) -> "Nearest":
+        columns = [column[offered] for column in (distance, lot, examples.weight, examples.matrix)]
+        return cls._first(limit, float(examples.weight[offered].sum()), columns)
+
+    @classmethod
+    def _first(cls, limit: int, offered_weight: float, columns: list[NDArray[Any]]) -> "Nearest":
+        distance, lot = columns[:2]
+        best = np.lexsort((lot, distance))[:limit]
+        return cls(limit, offered_weight, *(column[best] for column in columns))
+
+    def __add__(self, other: "Nearest") -> "Nearest":
+        names = ("distance", "lot", "weight", "matrix")
+        columns = [np.concatenate([getattr(self, name), getattr(other, name)]) for name in names]
+        return self._first(self.limit, self.offered_weight + other.offered_weight, columns)
+
+
+def with_lots(batches: Batches, seed: int) -> Iterator[tuple[Examples, Hashes]]:
+    """Identical rows lie together. Each draws its own lot, or one of them could fill a sample."""
+    last_key, copies_so_far = None, 0
+    for examples in map(Examples.of, batches):
+        key, position = examples.key, np.arange(len(examples.key))
+        copy = position - np.maximum.accumulate(np.where(np.append(True, key[1:] != key[:-1]), position, 0))
+        copy[key == last_key] += copies_so_far
+        last_key, copies_so_far = key[-1], copy[-1] + 1
+        yield examples, mix(mix(key, seed), copy.astype(np.uint64))
+
+
+def weighted_sample(examples: Rows, size: int, seed: int, part: int | None = None) -> Reference:
+    """Priority sampling: heavy rows are likelier to be drawn, and light ones that are drawn stand for more."""
+    drawn = examples.fold_partitions(partial(_draw, size + 1, seed, part))
+    if drawn is None:
+        raise InputError("The data has no rows that can be scored.")
+    least_weight = 1 / drawn.distance[size] if len(drawn.weight) > size else 0
+    return Reference(drawn.matrix[:size], np.maximum(drawn.weight[:size], least_weight))
+
+
+def _draw(limit: int, seed: int, part: int | None, batches: Batches) -> Iterator[Nearest]:
+    for examples, lot in with_lots(batches, seed):
+        offered = np.ones(len(lot), np.bool_) if part is None else examples.part == part
+        yield Nearest.among(examples, offered, uniform(lot) / examples.weight, lot, limit)

@@ -15,7 +15,7 @@ def booster_json(fitted: Any) -> bytes:
     """From a Booster, an estimator that holds one, or the path of a .json or .ubj file."""
     if isinstance(fitted, str | os.PathLike):
         fitted = _load(fitted)
-    if isinstance(fitted, xgb.XGBModel):
+    if isinstance(fitted, xgb.sklearn.XGBModel):
         if not fitted.__sklearn_is_fitted__():
             raise InputError(f"This {type(fitted).__name__} has not been fitted.")
         fitted = fitted.get_booster()

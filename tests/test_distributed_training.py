@@ -12,9 +12,8 @@ def test_one_worker_on_spark_trains_the_pandas_model(spark, model, book):
 
 
 def test_two_workers_train_one_model_from_3_or_17_partitions(spark, book):
-    settings = config(
-        compute={"workers": 2}, model={"subsample": 1, "colsample_bytree": 1, "monotone": {"fico": "decreasing"}}
-    )
+    model = {"subsample": 1, "colsample_bytree": 1, "early_stopping_rounds": 0, "monotone": {"fico": "decreasing"}}
+    settings = config(compute={"workers": 2}, model=model)
     few, many = (sa.train(to_spark(spark, book).repartition(count), settings) for count in (3, 17))
     assert few.manifest["training"]["workers"] == 2
     assert few.model_id == many.model_id

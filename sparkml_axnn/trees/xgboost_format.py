@@ -104,9 +104,10 @@ def _link(trees: list[dict[str, Any]], scales: list[float]) -> LinkedTrees:
 
 def _level_names(model: dict[str, Any], column: int) -> list[str] | None:
     encodings = model.get("cats", {}).get("enc")
-    if not encodings or not encodings[column]["values"]:
+    encoding = encodings[column] if encodings else {}
+    values, offsets = encoding.get("utf8_bytes") or encoding.get("values"), encoding.get("offsets")
+    if not values:
         return None
-    values, offsets = encodings[column]["values"], encodings[column].get("offsets")
     if offsets is None:
         return [str(value) for value in values]
     if not all(0 <= byte < 128 for byte in values):

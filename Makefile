@@ -10,7 +10,12 @@ JAVA := .java/installed
 export JAVA_HOME := $(CURDIR)/.java/lib/jvm
 endif
 
-.PHONY: install demo test lint benchmark lock
+# Horovod has an environment of its own. Its wheel takes minutes to build, so it is kept outside the checkout.
+HOROVOD := $(CURDIR)/.venv-horovod
+WHEELS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/sparkml-axnn/horovod-tensorflow-2.18.1
+LOCK := "$(BIN)/uv" pip compile --quiet --universal --python-version 3.11 --no-annotate --custom-compile-command "make lock"
+
+.PHONY: install demo test test-horovod lint benchmark lock
 
 install: $(INSTALLED) $(JAVA)
 
@@ -19,6 +24,9 @@ demo: install
 
 test: install
 	"$(BIN)/pytest"
+
+test-horovod: install .venv-horovod/installed
+	PATH="$(HOROVOD)/bin:$$PATH" pytest -m horovod tests/test_allreduce.py
 
 lint: $(INSTALLED)
 	"$(BIN)/ruff" check .
@@ -29,14 +37,23 @@ benchmark: install
 	"$(BIN)/python" -m benchmarks $(ARGS)
 
 lock: $(INSTALLED)
-	"$(BIN)/uv" pip compile --quiet --universal --python-version 3.11 --no-annotate --custom-compile-command "make lock" \
-		pyproject.toml --group setup --group test --group lint --group bench --output-file requirements.lock
+	$(LOCK) pyproject.toml --extra nn --group setup --group test --group lint --group bench --output-file requirements.lock
+	$(LOCK) pyproject.toml --extra nn --group horovod --output-file deploy/horovod.lock
 
 $(INSTALLED): requirements.lock pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=python3.12")'
 	test -x "$(BIN)/python" || $(PYTHON) -m venv .venv
 	"$(BIN)/python" -m pip install --quiet --constraint requirements.lock uv
 	"$(BIN)/uv" pip install --quiet --python .venv --compile-bytecode --requirements requirements.lock --editable .
+	touch $@
+
+.venv-horovod/installed: deploy/horovod.lock | $(INSTALLED)
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info >= (3, 13) and "Horovod needs Python 3.11 or 3.12: make PYTHON=python3.12")'
+	test -x "$(HOROVOD)/bin/python" || $(PYTHON) -m venv "$(HOROVOD)"
+	"$(BIN)/uv" pip install --quiet --python "$(HOROVOD)" --compile-bytecode --requirements $< --editable .
+	export PATH="$(HOROVOD)/bin:$$PATH"; \
+	install_wheel() { "$(BIN)/uv" pip install --quiet --python "$(HOROVOD)" --no-deps --no-index --find-links "$(WHEELS)" horovod; }; \
+	install_wheel 2>/dev/null || { deploy/build-horovod.sh "$(WHEELS)" && install_wheel; }
 	touch $@
 
 .java/installed: | $(INSTALLED)

@@ -2,7 +2,7 @@
 
 import argparse
 
-from benchmarks import contributions, interfaces, nightly
+from benchmarks import contributions, examples, interfaces, loan_auc, network_reasons, nightly, workers
 from sparkml_axnn.version import versions
 
 
@@ -18,10 +18,16 @@ def main() -> None:
         "nightly": nightly.run_speed,
         "memory": nightly.run_memory,
         "interfaces": interfaces.run,
+        "examples": lambda: examples.run(arguments.seeds),
+        "loan_auc": lambda: loan_auc.run(arguments.seeds),
+        "workers": lambda: workers.run(arguments.seeds),
+        "ridge_reasons": lambda: network_reasons.run_ridges(arguments.seeds),
+        "ffnn_reasons": lambda: network_reasons.run_ffnn(arguments.seeds),
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(benchmarks)}; all by default")
     parser.add_argument("--depths", nargs="+", type=int, default=[3, 4, 6, 8])
+    parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2, 3])
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(benchmarks):
         parser.error(f"no such benchmark: {', '.join(unknown)}")

@@ -9,6 +9,8 @@ import pandas as pd
 
 from sparkml_axnn.bundle import Bundle, files
 from sparkml_axnn.config import Config, ConfigSource, load_config, load_revision
+from sparkml_axnn.diagnostics.effect_curves import effect_curve
+from sparkml_axnn.diagnostics.effects import effect_values, effects
 from sparkml_axnn.diagnostics.scorecard import scorecard
 from sparkml_axnn.engine import rows_of
 from sparkml_axnn.errors import InputError
@@ -94,6 +96,19 @@ class Model:
         return Model(
             revise_bundle(self.bundle, *load_revision(self.config, config), None if df is None else rows_of(df))
         )
+
+    def effects(self, df: Any) -> pd.DataFrame:
+        """A ridge model's main effects and interactions over `df`: `term`, `order` and `importance`, largest first."""
+        return effects(rows_of(df), self.bundle)
+
+    def effect_values(self, df: Frame) -> Frame:
+        """Each row's `intercept` and `effect_TERM` columns, which sum to its margin."""
+        values: Frame = effect_values(rows_of(df), self.bundle).frame()
+        return values
+
+    def effect_curve(self, term: str, grid: int = 20) -> pd.DataFrame:
+        """A term's curve or surface: a column for each of its features, over `grid` points each, and `effect`."""
+        return effect_curve(self.bundle, term, grid)
 
     def scorecard(self) -> pd.DataFrame:
         """A binned logistic model's table. The margin is the intercept plus one line's `log_odds` for each feature."""

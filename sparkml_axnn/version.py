@@ -5,11 +5,12 @@ from contextlib import suppress
 from importlib import metadata
 
 __version__ = "0.1.0"
+_LIBRARIES = "xgboost xgboost-cpu keras tensorflow horovod pyspark numba numpy pandas pyarrow"
 
 
 def versions() -> dict[str, str]:
     found = {"sparkml_axnn": __version__, "python": platform.python_version()}
-    for library in ("xgboost", "xgboost-cpu", "pyspark", "numba", "numpy", "pandas", "pyarrow"):
+    for library in _LIBRARIES.split():
         with suppress(metadata.PackageNotFoundError):
             found[library] = metadata.version(library)
     return found

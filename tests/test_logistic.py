@@ -6,8 +6,8 @@ from scipy.optimize import minimize
 from sklearn.linear_model import LogisticRegression
 
 import sparkml_axnn as sa
+from sparkml_axnn.quadratic import minimise
 from sparkml_axnn.ridges.main_effects import Curve, MainEffects
-from sparkml_axnn.training.logistic.quadratic import minimise
 from tests.books import CODES, assert_same_scores, config, make_book, to_spark, write_config
 from tests.oracles import against_reference, assert_close
 

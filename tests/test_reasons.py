@@ -65,7 +65,7 @@ def test_reasons_are_the_largest_adverse_contributions_plus_inquiries(book, adve
 def test_ties_go_by_code_and_noise_is_no_reason():
     contributions = np.array([[0.5 + 1e-9], [0.5], [1e-9], [-2], [0.7]])
     reasons = np.full((4, 1), NO_REASON, np.int32)
-    rank_reasons(contributions, 1, 1e-7, np.array([4, 3, 2, 1, 0]), np.zeros(5, bool), 4, reasons)
+    rank_reasons(contributions, 1, 4, np.zeros(5, bool), 1e-7, np.array([4, 3, 2, 1, 0]), reasons)
     assert reasons[:, 0].tolist() == [4, 1, 0, NO_REASON]
 
 

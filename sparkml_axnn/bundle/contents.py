@@ -1,8 +1,5 @@
 """A model's parts, and the ids that name them."""
 
-import hashlib
-import json
-from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -13,21 +10,13 @@ from scipy.special import expit
 
 from sparkml_axnn.config import Config
 from sparkml_axnn.features.encoder import Encoder
-from sparkml_axnn.predictor import Predictor, Reference
+from sparkml_axnn.predictor import Predictor, Reference, digest
 from sparkml_axnn.reasons.codebook import Wording
 from sparkml_axnn.reasons.no_score import Rules
 
 
 def to_score(margin: NDArray[np.float64], config: Config) -> NDArray[np.float64]:
     return np.asarray(expit(margin)) if config.data.task == "binary" else margin
-
-
-def _digest(description: Any, arrays: Iterable[NDArray[Any]]) -> str:
-    digest = hashlib.sha256(json.dumps(description, sort_keys=True).encode())
-    for array in arrays:
-        digest.update(f"{array.dtype.str}{array.shape}".encode())
-        digest.update(array.tobytes())
-    return digest.hexdigest()[:16]
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +52,7 @@ class Bundle:
 
     @cached_property
     def predictor_id(self) -> str:
-        return _digest(
+        return digest(
             [self.config.data.task, self.encoder.model_dump(exclude_defaults=True)], self.predictor.to_arrays().values()
         )
 
@@ -81,4 +70,4 @@ class Bundle:
             "top": config.reasons.top,
             "codes": [asdict(wording) for wording in self.wordings],
         }
-        return _digest(settings, self.reference or ())
+        return digest(settings, self.reference or ())

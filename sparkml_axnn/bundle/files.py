@@ -39,7 +39,7 @@ def describe(bundle: Bundle) -> dict[str, Any]:
 
 def to_files(bundle: Bundle) -> dict[str, bytes]:
     arrays = io.BytesIO()
-    np.savez_compressed(arrays, allow_pickle=False, **bundle.predictor.to_arrays())
+    np.savez_compressed(arrays, **bundle.predictor.to_arrays())  # type: ignore[arg-type]
     files = {form_of(bundle.predictor).file: arrays.getvalue(), **bundle.native_files}
     if bundle.reference:
         matrix, weights = bundle.reference

@@ -1,11 +1,10 @@
-"""The `model` section, by kind."""
+"""The `model` section of XGBoost and logistic regression."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import AliasChoices, Field, model_validator
 
 from sparkml_axnn.config.base import Section
-from sparkml_axnn.errors import suggestion
 
 Fraction = Annotated[float, Field(gt=0, le=1)]
 
@@ -13,13 +12,17 @@ Fraction = Annotated[float, Field(gt=0, le=1)]
 class ModelSettings(Section):
     kind: str
     monotone: dict[str, Literal["increasing", "decreasing"]] = {}
+    is_trees: ClassVar[bool] = False
+    is_network: ClassVar[bool] = False
+    max_reference_rows: ClassVar[int] = 100_000
 
-    def check(self, *, task: str, device: str, reference: object) -> None:
+    def check(self, *, task: str, device: str) -> None:
         """Refuse settings of other sections that this kind cannot honour."""
 
 
 class XGBoostSettings(ModelSettings):
     kind: Literal["xgboost"] = "xgboost"
+    is_trees = True
     n_estimators: int | None = Field(default=None, ge=1, validation_alias=AliasChoices("num_boost_round", "num_round"))
     early_stopping_rounds: int | None = Field(default=None, ge=0)
     eval_metric: Literal["logloss", "auc", "aucpr", "rmse", "mae"] | None = None
@@ -46,7 +49,7 @@ class XGBoostSettings(ModelSettings):
             raise ValueError("max_depth 0 means no limit, so set max_leaves.")
         return self
 
-    def check(self, *, task: str, device: str, reference: object) -> None:
+    def check(self, *, task: str, device: str) -> None:
         if self.eval_metric and (task == "binary") == (self.eval_metric in ("rmse", "mae")):
             raise ValueError(f"model.eval_metric '{self.eval_metric}' does not suit a {task} task.")
 
@@ -72,24 +75,8 @@ class LogisticSettings(ModelSettings):
             raise ValueError(f"'{self._unused_key}' does not apply to {self.terms} terms.")
         return self
 
-    def check(self, *, task: str, device: str, reference: object) -> None:
+    def check(self, *, task: str, device: str) -> None:
         if task != "binary":
             raise ValueError("model.kind logistic is for binary tasks.")
         if device != "cpu":
             raise ValueError("model.kind logistic is fitted on the CPU, so remove compute.device.")
-        if reference == "tree_path":
-            raise ValueError("the `tree_path` reference is for trees only.")
-
-
-KINDS: dict[str, type[ModelSettings]] = {"xgboost": XGBoostSettings, "logistic": LogisticSettings}
-
-
-def settings_of_kind(given: Any) -> Any:
-    if not isinstance(given, dict):
-        return given
-    kind = str(given.get("kind") or "xgboost")
-    if kind not in KINDS:
-        raise ValueError(
-            f"this version cannot train kind '{kind}'.{suggestion(kind, KINDS)} The kinds are: {', '.join(KINDS)}."
-        )
-    return KINDS[kind].model_validate(given)

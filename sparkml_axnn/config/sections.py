@@ -7,10 +7,10 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, SerializeAsAny, field_validator, model_validator
 
 from sparkml_axnn.config.base import OneOrMore, Section, Value
-from sparkml_axnn.config.models import ModelSettings, XGBoostSettings, settings_of_kind
+from sparkml_axnn.config.kinds import settings_of_kind
+from sparkml_axnn.config.models import ModelSettings, XGBoostSettings
 from sparkml_axnn.errors import listing
 
-MAX_REFERENCE_ROWS = 100_000
 DRAWN_REFERENCES = ("cutoff", "population")
 Names = OneOrMore[str]
 Share = Annotated[float, Field(ge=0, lt=1)]
@@ -121,7 +121,7 @@ class Split(Section):
 class Compute(Section):
     workers: Literal["auto"] | Annotated[int, Field(ge=1)] = "auto"
     device: Literal["cpu", "cuda"] = "cpu"
-    allreduce: Literal["auto", "builtin"] = "auto"
+    allreduce: Literal["auto", "builtin", "horovod"] = "auto"
 
 
 class NoScoreRule(Section):
@@ -168,7 +168,7 @@ class ReferenceFile(Section):
 class Reasons(Section):
     top: int = Field(default=4, ge=1, le=100)
     reference: Literal["cutoff", "population", "tree_path"] | ReferenceFile | None = None
-    reference_rows: int = Field(default=1000, ge=1, le=MAX_REFERENCE_ROWS)
+    reference_rows: int = Field(default=1000, ge=1)
     codes: Annotated[dict[str, Code], Field(min_length=1)] | None = None
 
     @field_validator("reference", mode="before")
@@ -240,5 +240,11 @@ class Config(Section):
             raise ValueError(f"decision.cutoff is a probability, so it must lie between 0 and 1; got {cutoff:g}.")
         if self.reference == "cutoff" and not self.decision.decides:
             raise ValueError("the `cutoff` reference needs decision.cutoff or decision.adverse_rate.")
-        self.model.check(task=self.data.task, device=self.compute.device, reference=self.reference)
+        self.model.check(task=self.data.task, device=self.compute.device)
+        if self.compute.allreduce == "horovod" and not self.model.is_network:
+            raise ValueError(f"compute.allreduce horovod is for networks, not for {self.model.kind}.")
+        if self.reasons.reference_rows > self.model.max_reference_rows:
+            raise ValueError(f"{self.model.kind} takes at most {self.model.max_reference_rows:,} reference_rows.")
+        if self.reference == "tree_path" and not self.model.is_trees:
+            raise ValueError("the `tree_path` reference is for trees only.")
         return self

@@ -1,9 +1,7 @@
-"""How many workers a gang can have, and how they find each other."""
+"""How many workers a gang can have, and what Spark gives each."""
 
-import json
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 
 from pyspark import BarrierTaskContext, TaskContext
 from pyspark.sql import SparkSession
@@ -57,29 +55,9 @@ def this_worker(*, together: bool) -> Worker:
     context = TaskContext.get()
     assert context is not None
     gpus = context.resources().get("gpu")
-    return Worker(
-        context.partitionId(),
-        task_threads(),
-        int(gpus.addresses[0]) if gpus else None,
-        _joined if together else nullcontext,
-    )
-
-
-@contextmanager
-def _joined() -> Iterator[None]:
-    """The first worker hosts XGBoost's tracker, so the driver needs no open port."""
-    from xgboost.collective import CommunicatorContext
-    from xgboost.tracker import RabitTracker
-
-    context = BarrierTaskContext.get()
-    tasks, rank = context.getTaskInfos(), context.partitionId()
-    tracker = None
-    if rank == 0:
-        host = tasks[0].address.rsplit(":", 1)[0].strip("[]")
-        tracker = RabitTracker(n_workers=len(tasks), host_ip=host, sortby="task")
-        tracker.start()
-    address = json.loads(context.allGather(json.dumps(tracker.worker_args() if tracker else {}))[0])
-    with CommunicatorContext(**address, dmlc_task_id=f"{rank:06}"):
-        yield
-    if tracker:
-        tracker.wait_for()
+    worker = Worker(context.partitionId(), task_threads(), int(gpus.addresses[0]) if gpus else None)
+    if not together:
+        return worker
+    barrier = BarrierTaskContext.get()
+    hosts = [task.address.rsplit(":", 1)[0].strip("[]") for task in barrier.getTaskInfos()]
+    return replace(worker, hosts=hosts, gather=barrier.allGather)

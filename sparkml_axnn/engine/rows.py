@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, field
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
 from typing import Any, Protocol, Self, TypeVar
 
 import pyarrow as pa
@@ -23,6 +23,10 @@ Result = TypeVar("Result")
 Batches = Iterator[pa.RecordBatch]
 
 
+def _alone(message: str) -> list[str]:
+    return [message]
+
+
 @dataclass(frozen=True)
 class Worker:
     """One member of a gang."""
@@ -30,8 +34,8 @@ class Worker:
     rank: int = 0
     threads: int = 1
     gpu: int | None = None  # the one that Spark assigned
-    # Joins the others. Inside it, XGBoost and `xgboost.collective` reduce across the gang.
-    joined: Callable[[], AbstractContextManager[Any]] = field(default=nullcontext)
+    hosts: Sequence[str] = ("localhost",)  # by rank
+    gather: Callable[[str], list[str]] = _alone  # All call it at once, and each gets every rank's message.
 
 
 class Rows(ABC):

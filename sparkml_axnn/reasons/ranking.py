@@ -12,10 +12,10 @@ NO_REASON = -1
 def rank_reasons(
     contributions: NDArray[np.float64],
     sign: int,
+    top: int,
+    is_inquiries: NDArray[np.bool_],
     noise: float,
     code_order: NDArray[np.int64],
-    is_inquiries: NDArray[np.bool_],
-    top: int,
     reasons: NDArray[np.int32],
 ) -> None:
     """Fill `reasons[slot, row]`, which starts as NO_REASON, from `contributions[code, row]`.

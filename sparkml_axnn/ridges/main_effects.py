@@ -21,6 +21,23 @@ class Curve(NamedTuple):
     slope: NDArray[np.float64]
     missing: float
 
+    @classmethod
+    def through(cls, knots: NDArray[np.float32], values: NDArray[np.float64], missing: float) -> "Curve":
+        """Straight lines between points, and flat beyond them."""
+        slope = np.pad(np.diff(values) / np.diff(knots.astype(np.float64)), 1)
+        return cls(knots, np.append(values[0], values - slope[1:] * knots), slope, missing)
+
+    def __call__(self, values: NDArray[np.float32]) -> NDArray[np.float64]:
+        return MainEffects.of(0, [self]).predict(values[:, None])
+
+    def bounds(self) -> tuple[float, float]:
+        """The least and greatest value, of a curve that is flat at both ends and has no jump on a slope."""
+        values = self(np.append(self.edges, np.array([np.finfo(np.float32).min, np.nan], np.float32)))
+        return float(values.min()), float(values.max())
+
+
+ZERO = Curve(np.empty(0, np.float32), np.zeros(1), np.zeros(1), 0)
+
 
 @dataclass(frozen=True, eq=False)
 class MainEffects:
@@ -48,12 +65,17 @@ class MainEffects:
         pieces = slice(self.start[column], self.start[column + 1])
         return Curve(self.lower[pieces][1:], self.level[pieces], self.slope[pieces], float(self.missing[column]))
 
-    def grouped(self, matrix: NDArray[np.float32], group_of: NDArray[np.int32]) -> NDArray[np.float64]:
-        """(groups, rows): the sum of each group of columns' effects."""
-        if matrix.shape[1] != len(self.missing):  # The kernel checks no bounds.
-            raise ValueError(f"The model reads {len(self.missing)} columns, but the matrix has {matrix.shape[1]}.")
+    def grouped(
+        self, matrix: NDArray[np.float32], group_of: NDArray[np.int32], read: NDArray[np.int32] | None = None
+    ) -> NDArray[np.float64]:
+        """(groups, rows): the sum of each group of curves. Curve j reads column `read[j]`, by default j."""
+        read = np.arange(len(self.missing), dtype=np.int32) if read is None else read
+        if read.max() >= matrix.shape[1]:  # The kernel checks no bounds.
+            raise ValueError(f"The model reads {read.max() + 1} columns, but the matrix has {matrix.shape[1]}.")
         sums = np.zeros((group_of.max() + 1, len(matrix)))
-        _add_effects(self.start, self.lower, self.level, self.slope, self.missing, by_column(matrix), group_of, sums)
+        _add_effects(
+            self.start, self.lower, self.level, self.slope, self.missing, by_column(matrix), read, group_of, sums
+        )
         return sums
 
     def predict(self, matrix: NDArray[np.float32]) -> NDArray[np.float64]:
@@ -115,12 +137,13 @@ def _add_effects(
     slope: NDArray[np.float64],
     missing: NDArray[np.float64],
     columns: NDArray[np.float32],
+    read: NDArray[np.int32],
     group_of: NDArray[np.int32],
     sums: NDArray[np.float64],
 ) -> None:
     pieces = np.empty(columns.shape[1], np.int32)
-    for column in range(len(columns)):
-        values, total = columns[column], sums[group_of[column]]
+    for column in range(len(read)):
+        values, total = columns[read[column]], sums[group_of[column]]
         find_pieces(lower, start[column], start[column + 1], values, pieces)
         for row in range(len(values)):
             piece = np.uint32(pieces[row])

@@ -16,16 +16,15 @@ from sparkml_axnn.scoring.scorer import Scorer
 from sparkml_axnn.scoring.tally import Tally
 
 
-def carried_columns(rows: Rows, scorer: Scorer, *, with_inputs: bool) -> dict[str, int]:
+def carried_columns(rows: Rows, bundle: Bundle, outputs: pa.Schema, *, with_inputs: bool = False) -> dict[str, int]:
     """The input columns to copy: their names in the output, and their positions in the input."""
-    bundle = scorer.bundle
     named = bind(rows.columns, bundle.config.passed_through + (bundle.inputs if with_inputs else []))
     columns = (
         list(named.items())
         if bundle.config.data.id
         else [(name, position) for position, name in enumerate(rows.columns)]
     )
-    names = carried_names([name for name, _ in columns], scorer.schema.names)
+    names = carried_names([name for name, _ in columns], outputs.names)
     return {name: position for name, (_, position) in zip(names, columns, strict=True)}
 
 
@@ -36,7 +35,7 @@ def check_inputs(rows: Rows, bundle: Bundle) -> None:
 
 def score_rows(rows: Rows, bundle: Bundle, *, contributions: bool, with_inputs: bool) -> Rows:
     scorer = Scorer(bundle, contributions=contributions)
-    carry = carried_columns(rows, scorer, with_inputs=with_inputs)
+    carry = carried_columns(rows, bundle, scorer.schema, with_inputs=with_inputs)
     if not isinstance(rows, LocalRows):
         check_inputs(rows, bundle)
         return rows.map(scorer.score, scorer.schema, bundle.inputs, carry)

@@ -52,7 +52,7 @@ def score_to_folder(
     check_inputs(rows, bundle)
     selected = rows.where(where) if where else rows
     scorer = Scorer(bundle, contributions=contributions)
-    carry = carried_columns(rows, scorer, with_inputs=with_inputs)
+    carry = carried_columns(rows, bundle, scorer.schema, with_inputs=with_inputs)
     scores, get_tally = selected.map_and_fold(scorer.score_and_tally, scorer.schema, bundle.inputs + data.id, carry)
     opened = time.perf_counter()
 

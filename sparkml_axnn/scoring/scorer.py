@@ -4,6 +4,7 @@ import threading
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from sparkml_axnn.bundle.forms import form_of
 from sparkml_axnn.features.encoder import Encoded
 from sparkml_axnn.features.hashing import hash_keys, hash_matrix, mix
 from sparkml_axnn.features.matching import MISSING
+from sparkml_axnn.predictor import Ranking, Sampler
 from sparkml_axnn.reasons.codebook import Codebook
 from sparkml_axnn.reasons.no_score import SCORABLE
 from sparkml_axnn.reasons.ranking import NO_REASON, rank_reasons
@@ -34,7 +36,7 @@ class _Results(NamedTuple):
     score: NDArray[np.float64]
     adverse: NDArray[np.bool_]
     explained: NDArray[np.intp]  # the scored rows that have contributions
-    contributions: NDArray[np.float64]  # (codes, explained rows)
+    figures: list[NDArray[np.float64]]  # (codes, explained rows): contributions, then any standard errors
     reasons: NDArray[np.int32]  # (slots, explained rows)
 
 
@@ -50,7 +52,13 @@ class _Prepared:
         self.codes = pa.array(self.codebook.codes + [rule.code for rule in rules])
         self.texts = pa.array(self.codebook.texts + [rule.text for rule in rules])
         self.code_order = np.argsort(self.codebook.codes)
-        self.is_inquiries = np.array([wording.inquiries for wording in bundle.wordings])
+        is_inquiries = np.array([wording.inquiries for wording in bundle.wordings])
+        self.ranking = Ranking(bundle.config.decision.sign, bundle.config.reasons.top, is_inquiries)
+
+    def figures(self, matrix: NDArray[np.float32]) -> list[NDArray[np.float64]]:
+        if isinstance(self.explainer, Sampler):
+            return [values.T for values in self.explainer.estimates(matrix, self.ranking)]
+        return [self.explainer.contributions(matrix).T]
 
 
 @dataclass(frozen=True)
@@ -91,7 +99,7 @@ class Scorer:
         return self._columns(results), tally
 
     def _compute(self, batch: pa.RecordBatch) -> _Results:
-        bundle, prepared, decision = self.bundle, self._prepared, self.bundle.config.decision
+        bundle, prepared = self.bundle, self._prepared
         rule = bundle.rules.first_met(batch)
         encoded = bundle.encoder.encode(batch if np.all(rule == SCORABLE) else batch.filter(rule == SCORABLE))
         margin = bundle.predictor.predict(encoded.matrix)
@@ -100,19 +108,11 @@ class Scorer:
         gets_reasons = adverse | (bundle.cutoff is None)
         explained = np.flatnonzero(gets_reasons | self.contributions)
         matrix = encoded.matrix if len(explained) == len(margin) else encoded.matrix.T.take(explained, axis=1).T
-        contributions = prepared.explainer.contributions(matrix).T
+        figures = prepared.figures(matrix)
         reasons = np.full((reason_slots(bundle), len(explained)), NO_REASON, np.int32)
-        rank_reasons(
-            contributions,
-            decision.sign,
-            prepared.explainer.noise,
-            prepared.code_order,
-            prepared.is_inquiries,
-            bundle.config.reasons.top,
-            reasons,
-        )
+        rank_reasons(figures[0], *prepared.ranking, prepared.explainer.noise, prepared.code_order, reasons)
         reasons[:, ~gets_reasons[explained]] = NO_REASON
-        return _Results(rule, encoded, margin, score, adverse, explained, contributions, reasons)
+        return _Results(rule, encoded, margin, score, adverse, explained, figures, reasons)
 
     def _columns(self, results: _Results) -> pa.RecordBatch:
         is_scored = results.rule == SCORABLE
@@ -127,7 +127,7 @@ class Scorer:
         columns += self._reason_columns(results)
         if self.contributions:
             base = np.full(len(results.margin), self._prepared.explainer.base_value)
-            columns += [for_all_rows(values) for values in (base, *results.contributions)]
+            columns += [for_all_rows(values) for values in chain([base], *results.figures)]
         return pa.RecordBatch.from_arrays([*columns, pa.repeat(self.model_id, len(is_scored))], schema=self.schema)
 
     def _reason_columns(self, results: _Results) -> list[pa.Array]:
@@ -136,11 +136,12 @@ class Scorer:
         text_indexes = prepared.codebook.text_indexes(results.encoded.states)
         columns = []
         for slot, reasons in enumerate(results.reasons):
-            code, text, value = np.full(n_rows, NO_REASON), np.full(n_rows, NO_REASON), np.full(n_rows, np.nan)
+            code, text = np.full((2, n_rows), NO_REASON)
+            values = np.full((len(results.figures), n_rows), np.nan)
             given = np.flatnonzero(reasons != NO_REASON)
             code[rows[given]] = reasons[given]
             text[rows[given]] = text_indexes[reasons[given], results.explained[given]]
-            value[rows[given]] = results.contributions[reasons[given], given]
+            values[:, rows[given]] = [figure[reasons[given], given] for figure in results.figures]
             if slot == 0:
                 unscored = np.flatnonzero(results.rule != SCORABLE)
                 code[unscored] = len(prepared.codebook.wordings) + results.rule[unscored]
@@ -149,13 +150,13 @@ class Scorer:
             columns += [
                 prepared.codes.take(pa.array(code, mask=empty)),
                 prepared.texts.take(pa.array(text, mask=empty)),
-                pa.array(value, from_pandas=True),
+                *(pa.array(value, from_pandas=True) for value in values),
             ]
         return columns
 
     def _tally(self, results: _Results) -> Tally:
         encoded, names = results.encoded, self.bundle.encoder.names
-        sums = results.contributions.sum(axis=0) + self._prepared.explainer.base_value
+        sums = results.figures[0].sum(axis=0) + self._prepared.explainer.base_value
         without_reason = results.adverse[results.explained] & (results.reasons[0] == NO_REASON)
         return Tally(
             rows=Counter(

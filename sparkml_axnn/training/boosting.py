@@ -13,10 +13,11 @@ from sparkml_axnn.bundle.files import BOOSTER
 from sparkml_axnn.config import Config
 from sparkml_axnn.config.models import XGBoostSettings
 from sparkml_axnn.engine import Rows
+from sparkml_axnn.engine.allreduce import joined
 from sparkml_axnn.engine.rows import Batches, Worker
 from sparkml_axnn.errors import InputError
 from sparkml_axnn.features.encoder import Encoder
-from sparkml_axnn.training.development import Examples
+from sparkml_axnn.training.development import read_shards
 from sparkml_axnn.training.fitting import Fitted, monotone_signs
 from sparkml_axnn.training.split import TRAIN, VALIDATION
 from sparkml_axnn.training.survey import Survey
@@ -82,16 +83,16 @@ def _fit(settings: dict[str, Any], kinds: list[str], device: str, batches: Batch
     """The booster as XGBoost's JSON, cut at its best round."""
     params = settings | {"nthread": worker.threads, "device": checked_device(device, worker.gpu)}
     rounds, patience = params.pop("n_estimators"), params.pop("early_stopping_rounds")
-    shards = _read_shards(batches, len(kinds))
+    shards = read_shards(batches, len(kinds))
     options = {
         "feature_types": kinds,
         "enable_categorical": True,
         "max_bin": params["max_bin"],
         "nthread": worker.threads,
     }
-    with xgb.config_context(verbosity=0), worker.joined():
+    with xgb.config_context(verbosity=0), joined(worker, "builtin") as team:
         weights = shards[TRAIN]["weight"]
-        total, count = xgb.collective.allreduce(np.array([weights.sum(), len(weights)]), xgb.collective.Op.SUM)
+        total, count = team.total(np.array([weights.sum(), len(weights)]))
         for shard in shards.values():  # With a mean of 1, min_child_weight and the penalties keep their meaning.
             shard["weight"] *= count / total
         training = xgb.QuantileDMatrix(**shards.pop(TRAIN), **options)
@@ -103,17 +104,6 @@ def _fit(settings: dict[str, Any], kinds: list[str], device: str, batches: Batch
             booster = booster[: booster.best_iteration + 1]
         booster.feature_types = kinds  # A worker with no rows loses them.
         return bytes(booster.save_raw("json"))
-
-
-def _read_shards(batches: Batches, n_columns: int) -> dict[int, dict[str, Any]]:
-    empty: dict[str, Any] = {"data": np.empty((0, n_columns), np.float32), "label": np.empty(0), "weight": np.empty(0)}
-    pieces = {part: {name: [nothing] for name, nothing in empty.items()} for part in (TRAIN, VALIDATION)}
-    for examples in map(Examples.of, batches):
-        for part, arrays in pieces.items():
-            rows = examples.part == part
-            for name, values in zip(empty, (examples.matrix, examples.label, examples.weight), strict=True):
-                arrays[name].append(np.asarray(values)[rows])
-    return {part: {name: np.concatenate(arrays.pop(name)) for name in empty} for part, arrays in pieces.items()}
 
 
 def checked_device(device: str, gpu: int | None) -> str:

@@ -1,9 +1,9 @@
 """The development data: selected, split, and encoded once for every later step."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -11,11 +11,12 @@ from numpy.typing import NDArray
 
 from sparkml_axnn.config import Config
 from sparkml_axnn.engine import Rows
+from sparkml_axnn.engine.rows import Batches
 from sparkml_axnn.features.encoder import Encoder
 from sparkml_axnn.features.hashing import Hashes, hash_keys, hash_matrix, mix
 from sparkml_axnn.reasons.no_score import Rules
 from sparkml_axnn.training.outcomes import read_labels, read_weights
-from sparkml_axnn.training.split import TRAIN, Splitter
+from sparkml_axnn.training.split import TRAIN, VALIDATION, Splitter
 
 # The matrix travels as one binary value a row, which Spark shuffles and caches far faster than many columns.
 _SCHEMA = pa.schema(
@@ -89,3 +90,21 @@ def _encode(config: Config, encoder: Encoder, splitter: Splitter | None, batch: 
     ]
     encoded = pa.record_batch(columns, schema=_SCHEMA)
     return encoded if weights.all() else encoded.filter(weights > 0)
+
+
+def read_shards(
+    batches: Batches, n_columns: int, transform: Callable[[Any], Any] = np.asarray
+) -> dict[int, dict[str, Any]]:
+    """A worker's `data`, `label` and `weight` arrays, for TRAIN and VALIDATION."""
+    empty: dict[str, Any] = {
+        "data": transform(np.empty((0, n_columns), np.float32)),
+        "label": np.empty(0),
+        "weight": np.empty(0),
+    }
+    pieces = {part: {name: [nothing] for name, nothing in empty.items()} for part in (TRAIN, VALIDATION)}
+    for examples in map(Examples.of, batches):
+        for part, arrays in pieces.items():
+            rows = examples.part == part
+            for name, values in zip(empty, (transform(examples.matrix), examples.label, examples.weight), strict=True):
+                arrays[name].append(np.asarray(values)[rows])
+    return {part: {name: np.concatenate(arrays.pop(name)) for name in empty} for part, arrays in pieces.items()}

@@ -9,6 +9,8 @@ from sparkml_axnn.features.encoder import Encoder
 from sparkml_axnn.predictor import Predictor
 from sparkml_axnn.training.survey import Survey
 
+SAMPLE_ROWS = 50_000  # for bin edges, means and spreads
+
 
 class Fitted(NamedTuple):
     predictor: Predictor

@@ -8,7 +8,6 @@ import numpy as np
 import pyarrow as pa
 
 from sparkml_axnn.bundle import Bundle, to_score
-from sparkml_axnn.config.sections import MAX_REFERENCE_ROWS
 from sparkml_axnn.engine import Rows
 from sparkml_axnn.engine.rows import Batches
 from sparkml_axnn.errors import InputError
@@ -45,8 +44,6 @@ def _near_cutoff(bundle: Bundle, batches: Batches) -> Iterator[Nearest]:
 def reference_from(table: pa.Table, bundle: Bundle) -> Reference:
     """All the rows of a user's file, with their weights where it has the weight column."""
     config = bundle.config
-    if not 0 < len(table) <= MAX_REFERENCE_ROWS:
-        raise InputError(f"The reference file must have from 1 to {MAX_REFERENCE_ROWS:,} rows.")
     batch = table.combine_chunks().to_batches()[0]
     applicable = replace(bundle.rules, rules=[rule for rule in bundle.rules.rules if rule.column in batch.schema.names])
     if len(applicable.scorable(batch)) < len(batch):

@@ -14,12 +14,17 @@ from sparkml_axnn.training.development import encoded_examples, select_rows
 from sparkml_axnn.training.finishing import finish, read_reference_file
 from sparkml_axnn.training.fitting import Trainer
 from sparkml_axnn.training.logistic.trainer import LogisticTrainer
+from sparkml_axnn.training.networks import NetworkTrainer
 from sparkml_axnn.training.split import PARTS, TRAIN, VALIDATION, Splitter
 from sparkml_axnn.training.survey import Survey, check_parts, take_survey
 
 log = logging.getLogger(__name__)
 
-_TRAINERS: dict[str, type[Trainer]] = {"xgboost": BoostingTrainer, "logistic": LogisticTrainer}
+_TRAINERS: dict[str, type[Trainer]] = {
+    "xgboost": BoostingTrainer,
+    "logistic": LogisticTrainer,
+    **dict.fromkeys(("ffnn", "gamnet", "xnn", "axnn"), NetworkTrainer),
+}
 _ROWS_PER_WORKER = 10_000  # With fewer, the all-reduce costs more than another worker saves.
 
 

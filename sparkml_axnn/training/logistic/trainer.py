@@ -14,17 +14,16 @@ from sparkml_axnn.diagnostics.scorecard import scorecard, scorecard_csv
 from sparkml_axnn.engine import Rows
 from sparkml_axnn.errors import InputError, QualityError
 from sparkml_axnn.features.encoder import Encoder
+from sparkml_axnn.quadratic import minimise
 from sparkml_axnn.ridges.main_effects import MainEffects
-from sparkml_axnn.training.fitting import Fitted, monotone_signs
+from sparkml_axnn.training.fitting import SAMPLE_ROWS, Fitted, monotone_signs
 from sparkml_axnn.training.logistic.derivatives import Slots
-from sparkml_axnn.training.logistic.quadratic import minimise
 from sparkml_axnn.training.logistic.terms import Term, binned_term, category_term, flag_term, linear_term
 from sparkml_axnn.training.sampling import weighted_sample
 from sparkml_axnn.training.split import TRAIN
 from sparkml_axnn.training.survey import Survey
 
 MAX_COEFFICIENTS = 6000  # Each partition holds a Hessian of this size squared.
-_SAMPLE_ROWS = 50_000  # for bin edges, means and spreads
 _MOST_PASSES = 100
 _TOLERANCE = 1e-11  # of the objective: the least gain that is worth another pass
 
@@ -60,7 +59,7 @@ class LogisticTrainer:
         return Fitted(model, record, files)
 
     def _terms(self, examples: Rows) -> list[Term]:
-        matrix, weights = weighted_sample(examples, _SAMPLE_ROWS, self._seed, TRAIN)
+        matrix, weights = weighted_sample(examples, SAMPLE_ROWS, self._seed, TRAIN)
         settings, terms = self._settings, []
         for source in self._encoder.inputs:
             for place, column in enumerate(source.columns):
@@ -77,18 +76,11 @@ class LogisticTrainer:
         return terms
 
     def _newton(self, examples: Rows, terms: list[Term]) -> tuple[NDArray[np.float64], int]:
-        slots, coding = Slots(terms), sparse.block_diag([np.eye(1), *(term.coding for term in terms)], format="csr")
+        slots = Slots(terms)
+        coding = sparse.block_diag([sparse.eye_array(1), *(term.coding for term in terms)], format="csr")
         # The coefficient for missing, last in each term, is free of the term's order.
-        signs = np.array(
-            [
-                0,
-                *(
-                    each
-                    for sign, term in zip(self._signs, terms, strict=True)
-                    for each in [sign] * (term.coding.shape[1] - 1) + [0]
-                ),
-            ]
-        )
+        own = [[sign] * (term.coding.shape[1] - 1) + [0] for sign, term in zip(self._signs, terms, strict=True)]
+        signs = np.concatenate([[0], *own])
         penalty = np.append(0, np.full(len(signs) - 1, 1 / self._settings.C))
         lasso, ridge = (penalty, 0 * penalty) if self._settings.penalty == "lasso" else (0 * penalty, penalty)
         good, bad = self._survey.training_weight
@@ -106,9 +98,8 @@ class LogisticTrainer:
             best, best_objective = trial, objective
             upper = found.upper_hessian
             hessian = scale * (coding.T @ (coding.T @ (upper + np.triu(upper, 1).T)).T) + np.diag(ridge)
-            hessian[np.diag_indices_from(hessian)] += (
-                1e-10 * hessian[0, 0]
-            )  # Under a lasso, twin terms make it singular.
+            # Under a lasso, twin terms make it singular.
+            hessian[np.diag_indices_from(hessian)] += 1e-10 * hessian[0, 0]
             gradient = scale * (coding.T @ found.gradient) + ridge * best
             trial = minimise(np.ascontiguousarray(hessian), hessian @ best - gradient, lasso, signs, best)
             if gradient @ (best - trial) + lasso @ (np.abs(best) - np.abs(trial)) <= _TOLERANCE * objective:

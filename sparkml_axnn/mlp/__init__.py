@@ -1,0 +1,1 @@
+"""A plain feed-forward network and its Shapley values, over arrays."""

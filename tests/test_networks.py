@@ -84,6 +84,53 @@ def test_a_category_interacts_with_a_number_and_categories_alone_train():
     np.testing.assert_allclose(model.score(rows)["score"], rows.groupby(["a", "c"])["y"].transform("mean"), atol=0.3)
 
 
+def test_interactions_are_sought_among_the_largest_main_effects():
+    rows = planted("d + e + d * e + 0.3 * a + a * b")
+    effects = sa.train(rows, regression(QUICK | {"interaction_features": 3, "refit_steps": 0})).effects(rows)
+    assert effects["term"][2].endswith("d:e")
+    assert not any("b" in term or "c" in term for term in effects.query("order > 1")["term"])
+
+
+@pytest.mark.parametrize("n_nulls", [0, 400])
+@pytest.mark.parametrize(
+    "model",
+    [{"kind": "logistic"}, {"kind": "ffnn", "steps": 2000}, {"kind": "xnn", "ridges": 4, "steps": 2000}, QUICK],
+    ids=lambda model: model["kind"],
+)
+def test_a_null_does_not_inherit_a_special_values_effect(model, n_nulls):
+    rng, n = np.random.default_rng(0), 12_000
+    rows = pd.DataFrame({"x": np.where(rng.random(n) < 0.1, -9, rng.random(n)), "z": rng.normal(size=n)})
+    rows.loc[rows.index < n_nulls, "x"] = np.nan
+    rows["bad"] = rng.logistic(size=n) < -1 + 3 * (rows["x"] == -9) - rows["x"].isna() + rows["z"]
+    fitted = sa.train(rows, {"data": {"target": "bad", "special_values": {"x": -9}}, "model": model})
+    margins = fitted.score(pd.DataFrame({"x": [0.5, -9, np.nan], "z": 0}))["margin"]
+    assert list(margins) == pytest.approx([-1, 2, -2 if n_nulls else -1], abs=0.4)
+
+
+def test_a_category_of_noise_stays_out_of_an_interaction():
+    rows = planted("a + b * c").assign(e=np.random.default_rng(1).integers(0, 50, 12_000).astype(str))
+    settings = regression(QUICK) | {"data": {"target": "y", "task": "regression", "categorical": "e"}}
+    assert list(sa.train(rows, settings).effects(rows).query("importance > 0.01")["term"]) == ["a", "b:c"]
+
+
+def test_pure_noise_gives_a_flat_model():
+    rows = planted("0 * a", 4000)
+    assert sa.train(rows, regression(QUICK)).score(rows)["margin"].std() < 0.05
+
+
+def test_a_constant_target_gives_a_constant_model_and_a_warning(caplog):
+    rows = planted("a", 1000).assign(y=5.0)
+    assert set(sa.train(rows, regression(QUICK)).score(rows)["score"]) == {5}
+    assert "No learner lowered" in caplog.text
+
+
+def test_a_feature_that_only_ridges_read_has_a_whole_curve():
+    model = sa.train(planted("(a + c) ** 2"), regression({"kind": "xnn", "ridges": 4, "steps": 3000}))
+    curve = model.effect_curve("a").dropna()
+    assert len(curve) == 20
+    assert np.std(curve["effect"] - 10 * curve["a"] ** 2) < 0.7
+
+
 def test_weights_shape_the_fit():
     rows = pd.DataFrame({"id": range(8000), "x": [0, 0, 1, 1] * 2000, "bad": [0, 1] * 4000, "w": [9, 1, 1, 3] * 2000})
     model = sa.train(

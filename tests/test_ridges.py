@@ -43,7 +43,7 @@ def random_bank(design, seed, most_features):
             name: rng.normal(0, 0.2, getattr(bank, name).shape).astype(np.float32)
             for name in ("linear", "step", "bend")
         }
-        banks.append(pruned(bank._replace(**filled), design.feature, 0.1, limit))
+        banks.append(pruned(bank._replace(**filled), design, 0.1, limit))
     return banks
 
 
@@ -69,7 +69,24 @@ def test_inputs_are_centred_scaled_and_keep_their_order():
         values = rows[:, design.column[index]]
         ordered = inputs[np.argsort(values)[: np.count_nonzero(~np.isnan(values))], index]
         assert np.diff(ordered).min() > -1e-6
-        assert (ordered.mean(), ordered.std()) == pytest.approx((0, 1), abs=1e-4)
+        assert ordered.mean() == pytest.approx(0, abs=1e-4)
+        assert 0.8 < ordered.std() < 1.01
+
+
+@pytest.mark.parametrize("share", [0.001, 0.08, 0.5, 0.9])
+@pytest.mark.parametrize("sentinel", [9999, 1e37, -1e37])
+def test_a_far_cluster_does_not_squeeze_the_ordinary_values(sentinel, share):
+    rng = np.random.default_rng(0)
+    values = np.where(rng.random(20_000) < share, sentinel, rng.random(20_000)).astype(np.float32)
+    design = fit_design(values[:, None], np.ones(len(values)), [0], [0])
+    assert np.diff(design.inputs(np.linspace(0, 1, 21, dtype=np.float32)[:, None])[:, 0]).min() > 0.01
+
+
+def test_rare_counts_and_far_tails_stay_apart():
+    rng = np.random.default_rng(0)
+    rows = np.column_stack([np.repeat([0, 1, 2, 5], [19_970, 15, 10, 5]), rng.lognormal(0, 1.5, 20_000)])
+    design = fit_design(rows.astype(np.float32), np.ones(len(rows)), [0, 0], [0, 1])
+    assert np.diff(design.inputs(np.array([[0, 50], [1, 100], [2, 150], [5, 250]], np.float32)), axis=0).min() > 0.05
 
 
 @pytest.mark.parametrize("n_reference", [1, 40])

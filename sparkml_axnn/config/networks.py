@@ -76,7 +76,8 @@ class AxNNSettings(ProjectionSettings):
     units: int | None = Field(default=None, ge=1, le=64)
     steps: int | None = Field(default=None, ge=1, le=10**7)
     main_rounds: int = Field(default=3, ge=1, le=100)
-    interaction_rounds: int | None = Field(default=None, ge=0, le=100)
+    interaction_rounds: int | None = Field(default=None, ge=1, le=100)
+    interaction_features: int = Field(default=50, ge=2)
     refit_steps: int = Field(default=20_000, ge=0, le=10**7)
 
     def defaults(self) -> dict[str, Any]:

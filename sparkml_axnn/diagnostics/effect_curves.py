@@ -5,12 +5,13 @@ from math import prod
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from sparkml_axnn.bundle import Bundle
+from sparkml_axnn.bundle.files import SCORECARD
 from sparkml_axnn.diagnostics.decomposition import Decomposition
 from sparkml_axnn.errors import InputError, suggestion
 from sparkml_axnn.features.encoder import Input
-from sparkml_axnn.ridges.main_effects import Curve
 from sparkml_axnn.scoring.layout import carried_names
 
 _MOST_POINTS, _SLAB_ROWS = 5_000_000, 8192
@@ -25,7 +26,8 @@ def effect_curve(bundle: Bundle, term: str, grid: int) -> pd.DataFrame:
         raise InputError(f"A grid needs at least 2 points; got {grid}.")
     place = parts.names.index(term)
     sources = [encoder.inputs[index] for index in parts.terms[place]]
-    axes = [_axis(source, parts.main.curve(source.columns[0]), min(grid, _MOST_POINTS)) for source in sources]
+    grid, is_binned = min(grid, _MOST_POINTS), SCORECARD in bundle.native_files
+    axes = [_axis(source, parts.main.curve(source.columns[0]).edges, grid, is_binned=is_binned) for source in sources]
     if (n_points := prod(map(len, axes))) > _MOST_POINTS:
         raise InputError(f"That grid has {n_points:,} points, and the limit is {_MOST_POINTS:,}. Lower `grid`.")
 
@@ -41,12 +43,11 @@ def effect_curve(bundle: Bundle, term: str, grid: int) -> pd.DataFrame:
     return table.set_axis(carried_names(list(table.columns), ["effect"]), axis=1).assign(effect=effect)
 
 
-def _axis(source: Input, curve: Curve, grid: int) -> pd.DataFrame:
+def _axis(source: Input, edges: NDArray[np.float32], grid: int, *, is_binned: bool) -> pd.DataFrame:
     """The feature's points, then missing, then its special values."""
     if source.kind == "categorical":
         return pd.DataFrame({source.name: [*source.levels, None]})
-    edges = curve.edges
-    if len(edges) > 1 and (len(curve.level) > grid or curve.slope.any()):
+    if len(edges) > 1 and not is_binned:
         points = np.unique(np.interp(np.linspace(0, len(edges) - 1, grid), np.arange(len(edges)), edges))
     else:  # A point in each bin.
         points = np.append(np.nextafter(edges[:1], np.float32(-np.inf)), edges)
@@ -55,7 +56,7 @@ def _axis(source: Input, curve: Curve, grid: int) -> pd.DataFrame:
     return axis.assign(**{f"special_{source.name}": [None] * (len(points) + 1) + specials}) if specials else axis
 
 
-def _encoded(bundle: Bundle, source: Input, axis: pd.DataFrame) -> np.ndarray:
+def _encoded(bundle: Bundle, source: Input, axis: pd.DataFrame) -> NDArray[np.float32]:
     columns = {name: pa.nulls(len(axis), pa.string()) for name in bundle.encoder.names}
     columns[source.name] = pa.array(axis.astype("string").bfill(axis=1).iloc[:, 0], pa.string())
     return np.asarray(bundle.encoder.encode(pa.record_batch(columns)).matrix[:, source.columns])

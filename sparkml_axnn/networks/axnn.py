@@ -41,14 +41,16 @@ class Search:
 
     def run(self, offset: Margin) -> list[Bank]:
         """The banks whose margins add to `offset`."""
-        learners, settings = self._learners, self._settings
+        settings = self._settings
         main, main_margin = self._stage(1, settings.main_rounds, offset)
+        # A projection of hundreds of features fits noise before it finds an interaction.
+        learners = self._learners = self._learners.narrowed(main, settings.interaction_features)
         interactions, margin = self._stage(2, settings.interaction_rounds or 0, main_margin)
         if not interactions or not settings.refit_steps:
             return main + interactions
         # Stage 1 took the interactions for noise, and ridges have main effects of their own, so a fresh GAMnet
         # takes its place. Pruned features may return.
-        freed = [bank._replace(reads=np.ones_like(bank.reads)) for bank in interactions]
+        freed = [learners.unpruned(bank) for bank in interactions]
         start = joined([learners.new_gamnet(max(bank.scale.shape[1] for bank in freed)), *freed])
         refitted = learners.fit(start, offset, settings.refit_steps, settings)
         entry = {"stage": "refit", "ridges": refitted.n_ridges}
@@ -67,8 +69,7 @@ class Search:
             entry = {"stage": stage, "round": number, "ridges": best.banks[-1].n_ridges, "units": size}
             entry |= {"objective_by_units": objectives, "mixture_weights": best.weights.tolist()}  # type: ignore[dict-item]
             # The very first learner need only help, so that a few validation events do not leave a constant model.
-            has_learned = any(earlier["kept"] for earlier in self.history)
-            if self._record(entry, current.margin, best.margin, standard_errors=int(has_learned)):
+            if self._record(entry, current.margin, best.margin, standard_errors=int(bool(self.history))):
                 current, units, idle_rounds = best, size, 0
             elif (idle_rounds := idle_rounds + 1) == _PATIENCE:
                 break
@@ -86,7 +87,7 @@ class Search:
         shard, rows, team = self._shard, self._shard.training, self._shard.team
         banks, margins = [*current.banks, bank], [*current.margins, self._learners.margin(bank)]
         outputs, label, weight = np.array(margins), shard.label[rows], shard.weight[rows] / shard.all_training
-        complexity = np.sqrt([each.size / shard.all_training for each in banks])
+        complexity = np.sqrt([each.size / shard.effective_rows for each in banks])
         prices = shard.loss(current.margin[rows], rows) * (_COMPLEXITY_PRICE * complexity + _LEARNER_PRICE)
         mixture = np.append(current.weights, 0)
         for _ in range(_NEWTON_STEPS if shard.is_binary else 1):
@@ -104,10 +105,7 @@ class Search:
     def _record(self, entry: dict[str, Any], before: Margin, after: Margin, *, standard_errors: int) -> bool:
         """Add a round to the history, and say whether it lowers the validation loss by so many standard errors."""
         shard, training, held_out = self._shard, self._shard.training, self._shard.validation
-        gains = shard.row_losses(before[held_out], held_out) - shard.row_losses(after[held_out], held_out)
-        gains *= shard.weight[held_out]
-        gain, variance = shard.team.total(np.array([gains.sum(), np.sum(gains**2)]))
-        kept = bool(gain > standard_errors * variance**0.5)
+        kept = shard.is_better(after[held_out], before[held_out], standard_errors)
         train, validation = (shard.reported(shard.loss(after[rows], rows)) for rows in (training, held_out))
         self.history.append(entry | {"train_loss": train, "validation_loss": validation, "kept": kept})
         log.info("Stage %s: validation loss %.6g%s.", entry["stage"], validation, "" if kept else ", not kept")

@@ -12,6 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from sparkml_axnn.networks.design import Design
+
 Array = NDArray[np.float32]
 N_TRAINED = 7  # the fields that come first
 
@@ -103,11 +105,10 @@ def joined(banks: Sequence[Bank]) -> Bank:
     )
 
 
-def pruned(bank: Bank, feature_of: NDArray[np.int32], threshold: float, most_features: int) -> Bank:
-    """Each ridge keeps its largest feature, and those of the next few whose coefficients reach `threshold`."""
-    sizes = np.zeros((feature_of.max() + 1, bank.n_ridges))
-    np.add.at(sizes, feature_of, directions(bank) ** 2)
+def pruned(bank: Bank, design: Design, threshold: float, most_features: int) -> Bank:
+    """Each ridge keeps its largest feature, and those of the next few whose share of its spread reaches `threshold`."""
+    sizes = design.membership @ (design.variance[:, None] * directions(bank) ** 2)
     rank = np.argsort(np.argsort(-sizes, axis=0, kind="stable"), axis=0)
-    kept = (rank == 0) | ((rank < most_features) & (sizes >= threshold**2))
-    reads = bank.reads * kept[feature_of]
+    kept = (rank == 0) | ((rank < most_features) & (sizes >= threshold**2 * sizes.sum(axis=0)))
+    reads = bank.reads * design.membership.T.dot(kept)
     return bank._replace(projection=directions(bank) * reads, reads=reads)

@@ -19,8 +19,8 @@ def _margin(activation: str, layers: Tensors, _fixed: Tensors, x: Any) -> Any:
     return x[:, 0]
 
 
-def _penalties(layers: Tensors, _fixed: Tensors) -> tuple[Any, Any]:
-    return sum(ops.sum(ops.square(weights)) for weights in layers[1::2]), 0
+def _penalties(layers: Tensors, _fixed: Tensors) -> tuple[Any, Any, Any]:
+    return sum(ops.sum(ops.square(weights)) for weights in layers[1::2]), 0, 0
 
 
 @cache

@@ -28,9 +28,11 @@ def fit_network(settings: NetworkSettings, design: Design, shard: Shard, seed: i
         network = new_ffnn(len(design.curves), settings, rng)
         arrays = loop.fit(network, shard.first_margin(), settings.steps, settings.learning_rate).trained
         shard.team.check_agreement(digest(None, arrays))
+        arrays[1] = design.on_curves(arrays[1]).astype(np.float32)
         layers = [np.vstack(arrays[index : index + 2]) for index in range(0, len(arrays), 2)]
         return Mlp(design.table, design.column, layers, settings.activation, shard.centre, shard.spread), {}
-    bank, record = _fit_ridges(settings, Learners(loop, design, settings.learning_rate, rng))
+    learners = Learners(loop, design, settings.learning_rate, rng, np.ones(len(design.curves), np.bool_))
+    bank, record = _fit_ridges(settings, learners)
     shard.team.check_agreement(digest(None, bank))
     return to_predictor(bank.times(shard.spread), design, shard.centre), record
 

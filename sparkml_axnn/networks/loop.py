@@ -42,7 +42,7 @@ class Loop:
         return margin
 
     def fit(self, network: Network, offset: Margin, n_steps: int, rate: float, sparsity: float = 0) -> Network:
-        """Returns the checkpoint with the least validation loss."""
+        """Returns the last checkpoint, which has settled, unless the best on validation beats it by a standard error."""
         shard, held_out = self.shard, self.shard.validation
         descend = compiled_descent(network.architecture, self.optimizer, shard.is_binary)
         zeros = [np.zeros_like(array) for array in network.trained]
@@ -52,7 +52,7 @@ class Loop:
         # Noisy data is often fitted best early, so those runs are checked more closely.
         checked = {*np.linspace(0, len(schedule), _CHECKS + 1).astype(int), *(2 ** np.arange(8))}
 
-        best, best_loss = network, np.inf
+        best, best_margin, best_loss = network, offset[held_out], np.inf
         for run, settings in enumerate(schedule, 1):
             if shard.n_training:
                 state = descend(state, fixed, shard.batches(offsets, _RUN, size, self.rng), settings)
@@ -60,22 +60,24 @@ class Loop:
                 state = self._averaged(state)
             if run in checked and settings[-1, 2] == schedule[-1, -1, 2]:
                 checkpoint = network._replace(trained=[ops.convert_to_numpy(tensor) for tensor in state[-1]])
+                margin = offset[held_out] + self.margin(checkpoint, held_out)
                 with np.errstate(all="ignore"):
-                    loss = shard.loss(offset[held_out] + self.margin(checkpoint, held_out), held_out)
+                    loss = shard.loss(margin, held_out)
                 if not np.isfinite(loss):
                     raise InputError(f"The fit diverged at a learning rate of {rate:g}. Lower model.learning_rate.")
                 if loss < best_loss:
-                    best, best_loss = checkpoint, loss
-        return best
+                    best, best_margin, best_loss = checkpoint, margin, loss
+        return best if shard.is_better(best_margin, margin, 1) else checkpoint
 
     def _schedule(self, n_steps: int, rate: float, sparsity: float) -> NDArray[np.float32]:
-        """(runs, steps, 3): a rate that falls along a cosine, the price of squares, and the price of the lasso."""
+        """(runs, steps, 4): a rate that falls along a cosine, and the prices of the three penalties."""
         counts = np.arange(-(-n_steps // _RUN) * _RUN)
         rates = rate * np.minimum(1, (counts + 1) / _WARM_UP) * (1 + np.cos(np.pi * counts / len(counts))) / 2
         # The lasso waits, or it would collapse the projections before a weak interaction has pulled on them.
         sparsities = sparsity * np.clip(3 * counts / len(counts) - 1, 0, 1)
-        decays = np.full(len(counts), self.l2 / self.shard.all_training)
-        return np.stack([rates, decays, sparsities], axis=1, dtype=np.float32).reshape(-1, _RUN, 3)
+        n_rows = self.shard.effective_rows
+        columns = np.broadcast_arrays(rates, self.l2 / n_rows, sparsities, n_rows**-0.5)
+        return np.stack(columns, axis=1, dtype=np.float32).reshape(-1, _RUN, 4)
 
     def _averaged(self, state: Any) -> Any:
         shard, arrays = self.shard, [np.asarray(tensor) for tensor in tree.flatten(state)]

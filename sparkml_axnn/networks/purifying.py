@@ -54,4 +54,4 @@ def _with_splines(design: Design, sample: Reference) -> Design:
         curve._replace(level=curve.level - mean, missing=curve.missing - mean)
         for (curve, _), mean in zip(inputs, means, strict=True)
     ]
-    return replace(design, curves=curves, column=columns)
+    return replace(design, curves=curves, column=columns, special_flags=[])

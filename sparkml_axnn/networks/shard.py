@@ -56,6 +56,12 @@ class Shard:
     def validation(self) -> slice:
         return slice(self.n_training, None)
 
+    @cached_property
+    def effective_rows(self) -> float:
+        """Kish's count of equally weighted training rows that would say as much. All workers must ask at once."""
+        squares = self.team.total(np.array([np.sum(self.weight[self.training] ** 2, dtype=np.float64)]))
+        return float(self.all_training**2 / squares[0])
+
     def first_margin(self) -> Margin:
         return np.full(len(self.x), self.centre if self.is_binary else 0.0)
 
@@ -67,6 +73,13 @@ class Shard:
         weight = self.weight[rows].astype(np.float64)
         weighted, mass = self.team.total(np.array([np.sum(weight * self.row_losses(margin, rows)), weight.sum()]))
         return float(weighted / mass)
+
+    def is_better(self, margin: Margin, other: Margin, standard_errors: float) -> bool:
+        """Whether margins of the validation rows lose less than `other` does, by more than so many standard errors."""
+        rows = self.validation
+        gains = self.weight[rows] * (self.row_losses(other, rows) - self.row_losses(margin, rows))
+        gain, variance = self.team.total(np.array([gains.sum(), np.sum(gains**2)]))
+        return bool(gain > standard_errors * variance**0.5)
 
     def reported(self, loss: float) -> float:
         """As the metrics have it: log-loss, or the target's own mean squared error."""

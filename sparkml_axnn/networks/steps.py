@@ -19,13 +19,14 @@ class Architecture(NamedTuple):
     """Functions of a network's trained and fixed tensors."""
 
     margin: Callable[[Tensors, Tensors, Any], Any]  # and of the inputs
-    penalties: Callable[[Tensors, Tensors], tuple[Any, Any]]  # a sum of squares, and a lasso
+    # A sum of squares, a lasso, and a lasso whose price is the standard error of a gradient.
+    penalties: Callable[[Tensors, Tensors], tuple[Any, Any, Any]]
 
 
 class Network(NamedTuple):
     architecture: Architecture
     trained: list[NDArray[np.float32]]
-    fixed: list[NDArray[np.float32]]
+    fixed: list[NDArray[Any]]
 
 
 def _blend(old: Any, new: Any, decay: float) -> Any:
@@ -53,23 +54,24 @@ def compiled_margin(architecture: Architecture) -> Any:
 def compiled_descent(architecture: Architecture, optimizer: Optimizer, is_binary: bool) -> Any:
     """One step for each batch. The state is the weights, the optimizer's two moments, and the weights' running mean."""
 
-    def objective(trained: Tensors, fixed: Tensors, batch: Tensors, decay: Any, sparsity: Any) -> Any:
+    def objective(trained: Tensors, fixed: Tensors, batch: Tensors, prices: Tensors) -> Any:
         x, label, weight, offset = batch
         margin = offset + architecture.margin(trained, fixed, x)
         loss = ops.mean(
             weight * (ops.softplus(margin) - label * margin if is_binary else ops.square(margin - label) / 2)
         )
-        squares, lasso = architecture.penalties(trained, fixed)
-        # Both follow the noise, so that one setting suits noisy and exact targets alike.
-        noise = ops.stop_gradient(loss)
-        return loss + decay * (0.5 if is_binary else noise) * squares + sparsity * noise * lasso
+        spread = ops.sqrt(ops.mean(weight * ops.square((ops.sigmoid(margin) if is_binary else margin) - label)))
+        # The prices follow the noise, so that one setting suits noisy and exact targets alike.
+        noises = [0.5 if is_binary else ops.stop_gradient(loss), ops.stop_gradient(loss), ops.stop_gradient(spread)]
+        terms = zip(prices, noises, architecture.penalties(trained, fixed), strict=True)
+        return loss + sum(price * noise * penalty for price, noise, penalty in terms)
 
     def descend(state: Any, fixed: Tensors, batches: Tensors, schedule: Any) -> Any:
         def step(index: Any, state: Any) -> Any:
             weights, first, second, average = state
-            rate, decay, sparsity = ops.unstack(schedule[index], 3)
+            rate, *prices = ops.unstack(schedule[index], 4)
             batch = [array[index] for array in batches]
-            slopes = gradients(lambda trained: objective(trained, fixed, batch, decay, sparsity), weights)
+            slopes = gradients(lambda trained: objective(trained, fixed, batch, prices), weights)
             moves = [_direction(optimizer, *each) for each in zip(slopes, first, second, strict=True)]
             directions, first, second = map(list, zip(*moves, strict=True))
             weights = [weight - rate * direction for weight, direction in zip(weights, directions, strict=True)]

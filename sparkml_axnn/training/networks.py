@@ -1,5 +1,6 @@
 """Fit `ffnn`, `gamnet`, `xnn` and `axnn` in a gang."""
 
+import logging
 import os
 from functools import partial
 from importlib.util import find_spec
@@ -16,6 +17,7 @@ from sparkml_axnn.errors import InputError
 from sparkml_axnn.features.encoder import Encoder
 from sparkml_axnn.networks.design import Design, fit_design
 from sparkml_axnn.networks.purifying import purified
+from sparkml_axnn.networks.scaling import MOST_LEVELS
 from sparkml_axnn.networks.shard import Shard
 from sparkml_axnn.predictor import Predictor
 from sparkml_axnn.ridges.ridge_sum import RidgeSum
@@ -24,6 +26,8 @@ from sparkml_axnn.training.fitting import SAMPLE_ROWS, Fitted
 from sparkml_axnn.training.sampling import weighted_sample
 from sparkml_axnn.training.split import TRAIN, VALIDATION
 from sparkml_axnn.training.survey import Survey
+
+log = logging.getLogger(__name__)
 
 MAX_INPUTS = 3000
 
@@ -36,6 +40,11 @@ class NetworkTrainer:
         _require_keras("this Python")
         if not survey.rows[VALIDATION]:
             raise InputError(f"{config.model.kind} stops by the validation loss, and the split has no such rows.")
+        for source in encoder.inputs:
+            if len(source.levels) > MOST_LEVELS:
+                log.warning(
+                    "Only the %d commonest levels of '%s' get an effect of their own.", MOST_LEVELS, source.name
+                )
         self._config, self._encoder, self._settings = config, encoder, config.model.completed(int(survey.rows[TRAIN]))
 
     def fit(self, examples: Rows) -> Fitted:
@@ -52,6 +61,8 @@ class NetworkTrainer:
                 f"and the limit is {MAX_INPUTS:,}."
             )
         predictor, record = examples.gang(partial(_fit, self._config, self._settings, design))
+        if "history" in record and not any(entry["kept"] for entry in record["history"]):
+            log.warning("No learner lowered the validation loss, so every loan gets the same score and no reasons.")
         if isinstance(predictor, RidgeSum):
             predictor = purified(predictor, design, sample)
         return Fitted(predictor, {"settings": self._settings.model_dump(exclude={"kind", "monotone"})} | record, {})

@@ -75,9 +75,23 @@ class LogisticTrainer:
                     terms.append(linear_term(settings.clip, *seen))
         return terms
 
+    def _net_of_missing(self, terms: list[Term]) -> Any:
+        """From the penalised coefficients to the terms' own.
+
+        A special value leaves its column missing, so its flag takes missing's coefficient back. Otherwise the two
+        would share its effect, and a true null would inherit half.
+        """
+        last = np.cumsum([term.coding.shape[1] for term in terms])  # each term's coefficient for missing
+        net = sparse.eye_array(last[-1] + 1, format="lil")
+        for source in self._encoder.inputs:
+            for flag in source.columns[1:]:
+                net[last[flag] - 1, last[source.columns[0]]] = -1
+        return net.tocsr()
+
     def _newton(self, examples: Rows, terms: list[Term]) -> tuple[NDArray[np.float64], int]:
         slots = Slots(terms)
-        coding = sparse.block_diag([sparse.eye_array(1), *(term.coding for term in terms)], format="csr")
+        net = self._net_of_missing(terms)
+        coding = sparse.block_diag([sparse.eye_array(1), *(term.coding for term in terms)], format="csr") @ net
         # The coefficient for missing, last in each term, is free of the term's order.
         own = [[sign] * (term.coding.shape[1] - 1) + [0] for sign, term in zip(self._signs, terms, strict=True)]
         signs = np.concatenate([[0], *own])
@@ -89,7 +103,7 @@ class LogisticTrainer:
         best, best_objective = np.append(np.log(bad / good), np.zeros(len(signs) - 1)), np.inf
         trial = best
         for passes in range(1, _MOST_PASSES + 1):
-            found = examples.fold_partitions(partial(slots.derivatives, _as_model(terms, trial)))
+            found = examples.fold_partitions(partial(slots.derivatives, _as_model(terms, net @ trial)))
             assert found is not None
             objective = scale * found.loss + lasso @ np.abs(trial) + ridge @ trial**2 / 2
             if objective > best_objective * (1 + _TOLERANCE):  # The step overshot.
@@ -103,7 +117,7 @@ class LogisticTrainer:
             gradient = scale * (coding.T @ found.gradient) + ridge * best
             trial = minimise(np.ascontiguousarray(hessian), hessian @ best - gradient, lasso, signs, best)
             if gradient @ (best - trial) + lasso @ (np.abs(best) - np.abs(trial)) <= _TOLERANCE * objective:
-                return trial, passes
+                return net @ trial, passes
         raise QualityError(
             f"The logistic fit did not converge in {_MOST_PASSES} passes. "
             "A feature may give the outcome away; if not, lower model.C."

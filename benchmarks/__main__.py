@@ -1,9 +1,22 @@
 """python -m benchmarks [NAME ...] prints each benchmark as a Markdown table. Run it on an idle machine."""
 
 import argparse
+from importlib import import_module
 
-from benchmarks import contributions, examples, interfaces, loan_auc, network_reasons, nightly, workers
 from sparkml_axnn.version import versions
+
+# Each one's module, function and options. They load on demand, since Horovod's environment has no peers.
+BENCHMARKS = {
+    "contributions": ("contributions", "run", "depths"),
+    "nightly": ("nightly", "run_speed"),
+    "memory": ("nightly", "run_memory"),
+    "interfaces": ("interfaces", "run"),
+    "examples": ("examples", "run", "models", "seeds"),
+    "loan_auc": ("loan_auc", "run", "seeds"),
+    "workers": ("workers", "run", "seeds"),
+    "ridge_reasons": ("network_reasons", "run_ridges", "seeds"),
+    "ffnn_reasons": ("network_reasons", "run_ffnn", "seeds"),
+}
 
 
 def _cell(value: object) -> str:
@@ -13,27 +26,18 @@ def _cell(value: object) -> str:
 
 
 def main() -> None:
-    benchmarks = {
-        "contributions": lambda: contributions.run(arguments.depths),
-        "nightly": nightly.run_speed,
-        "memory": nightly.run_memory,
-        "interfaces": interfaces.run,
-        "examples": lambda: examples.run(arguments.seeds),
-        "loan_auc": lambda: loan_auc.run(arguments.seeds),
-        "workers": lambda: workers.run(arguments.seeds),
-        "ridge_reasons": lambda: network_reasons.run_ridges(arguments.seeds),
-        "ffnn_reasons": lambda: network_reasons.run_ffnn(arguments.seeds),
-    }
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(benchmarks)}; all by default")
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(BENCHMARKS)}; all by default")
     parser.add_argument("--depths", nargs="+", type=int, default=[3, 4, 6, 8])
     parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2, 3])
+    parser.add_argument("--models", nargs="+", default=["boosting", "stacking", "ffnn"])
     arguments = parser.parse_args()
-    if unknown := set(arguments.names) - set(benchmarks):
+    if unknown := set(arguments.names) - set(BENCHMARKS):
         parser.error(f"no such benchmark: {', '.join(unknown)}")
     print(versions())
-    for name in arguments.names or benchmarks:
-        rows = benchmarks[name]()
+    for name in arguments.names or BENCHMARKS:
+        module, function, *options = BENCHMARKS[name]
+        rows = getattr(import_module(f"benchmarks.{module}"), function)(*(getattr(arguments, each) for each in options))
         print(f"\n## {name}\n")
         for cells in (rows[0], ["---"] * len(rows[0]), *(map(_cell, row.values()) for row in rows)):
             print("|", " | ".join(cells), "|", flush=True)

@@ -75,9 +75,10 @@ def measure(kind: str, name: str, seed: int) -> tuple[float, float, bool | None]
     return model.metrics["test"]["mse"], seconds, _finds_the_terms(name, model.effects(rows)) if is_judged else None
 
 
-def run(seeds: list[int]) -> list[dict]:
+def run(models: list[str], seeds: list[int]) -> list[dict]:
     results = []
-    for kind, figures in PUBLISHED.items():
+    for kind in models:
+        figures = PUBLISHED[kind]
         for name in [*figures, *(["additive"] if kind != "ffnn" else [])]:
             errors, seconds, found = zip(*(measure(kind, name, seed) for seed in seeds), strict=True)
             error, published = float(np.median(errors)), figures.get(name)

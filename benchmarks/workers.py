@@ -13,7 +13,7 @@ import sparkml_axnn as sa
 from benchmarks.examples import config, example
 from sparkml_axnn.engine.session import start_spark
 
-N_ROWS, _BATCH_SIZES, _NEAR = 1_000_000, (256, 768), 1.02
+N_ROWS, _BATCH_SIZES, _NEAR = 1_000_000, (64, 256), 1.02
 
 
 def _fit(rows, workers: int, allreduce: str, batch_size: int, seed: int) -> tuple[float, float]:

@@ -105,7 +105,7 @@ class Search:
     def _record(self, entry: dict[str, Any], before: Margin, after: Margin, *, standard_errors: int) -> bool:
         """Add a round to the history, and say whether it lowers the validation loss by so many standard errors."""
         shard, training, held_out = self._shard, self._shard.training, self._shard.validation
-        kept = shard.is_better(after[held_out], before[held_out], standard_errors)
+        kept = shard.is_better(after[held_out], before[held_out], held_out, standard_errors)
         train, validation = (shard.reported(shard.loss(after[rows], rows)) for rows in (training, held_out))
         self.history.append(entry | {"train_loss": train, "validation_loss": validation, "kept": kept})
         log.info("Stage %s: validation loss %.6g%s.", entry["stage"], validation, "" if kept else ", not kept")

@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 from sparkml_axnn.config.networks import Optimizer
 from sparkml_axnn.errors import InputError
 from sparkml_axnn.networks.shard import Margin, Shard
-from sparkml_axnn.networks.steps import Network, compiled_descent, compiled_margin
+from sparkml_axnn.networks.steps import Network, compiled_descent, compiled_margin, flat, shaped
 
 _RUN, _WARM_UP, _CHECKS = 50, 100, 12
-_BLOCK_ROWS = 2048
+_BLOCK_VALUES, _CHECKED_ROWS = 1 << 17, 40_000
 
 
 def _tensors(arrays: Any) -> Any:
@@ -35,18 +35,20 @@ class Loop:
     def margin(self, network: Network, rows: slice = slice(None)) -> Margin:
         x, tensors = self.shard.x[rows], _tensors([network.trained, network.fixed])
         margin, forward = np.empty(len(x)), compiled_margin(network.architecture)
-        for start in range(0, len(x), _BLOCK_ROWS):  # Blocks of one size compile once.
-            block = x[start : start + _BLOCK_ROWS]
-            padded = np.pad(block, ((0, _BLOCK_ROWS - len(block)), (0, 0)))
-            margin[start : start + _BLOCK_ROWS] = ops.convert_to_numpy(forward(*tensors, padded))[: len(block)]
+        size = max(2048, min(len(self.shard.x) // 16, _BLOCK_VALUES // x.shape[1]))  # Blocks of one size compile once.
+        for start in range(0, len(x), size):
+            block = x[start : start + size]
+            padded = np.pad(block, ((0, size - len(block)), (0, 0)))
+            margin[start : start + size] = ops.convert_to_numpy(forward(*tensors, padded))[: len(block)]
         return margin
 
     def fit(self, network: Network, offset: Margin, n_steps: int, rate: float, sparsity: float = 0) -> Network:
-        """Returns the last checkpoint, which has settled, unless the best on validation beats it by a standard error."""
-        shard, held_out = self.shard, self.shard.validation
+        """Returns the last, settled checkpoint, unless the best on validation beats it by a standard error."""
+        shard, first = self.shard, self.shard.n_training
+        held_out = slice(first, first + _CHECKED_ROWS // shard.team.size)  # Rows lie in the order of their hashes.
         descend = compiled_descent(network.architecture, self.optimizer, shard.is_binary)
-        zeros = [np.zeros_like(array) for array in network.trained]
-        state, fixed = _tensors([[network.trained, zeros, zeros, network.trained], network.fixed])
+        state = np.array([1, 0, 0, 1], np.float32)[:, None] * flat(network.trained)
+        constants = _tensors([network.trained, network.fixed])
         size, offsets = -(-self.batch_size // shard.team.size), offset.astype(np.float32)
         schedule = self._schedule(n_steps, rate, sparsity)
         # Noisy data is often fitted best early, so those runs are checked more closely.
@@ -55,11 +57,11 @@ class Loop:
         best, best_margin, best_loss = network, offset[held_out], np.inf
         for run, settings in enumerate(schedule, 1):
             if shard.n_training:
-                state = descend(state, fixed, shard.batches(offsets, _RUN, size, self.rng), settings)
+                state = np.asarray(descend(state, *constants, shard.batches(offsets, _RUN, size, self.rng), settings))
             if shard.team.size > 1:
-                state = self._averaged(state)
+                state = shard.team.total(state * np.float64(shard.n_training / shard.all_training)).astype(np.float32)
             if run in checked and settings[-1, 2] == schedule[-1, -1, 2]:
-                checkpoint = network._replace(trained=[ops.convert_to_numpy(tensor) for tensor in state[-1]])
+                checkpoint = network._replace(trained=shaped(state[-1], network.trained))
                 margin = offset[held_out] + self.margin(checkpoint, held_out)
                 with np.errstate(all="ignore"):
                     loss = shard.loss(margin, held_out)
@@ -67,7 +69,7 @@ class Loop:
                     raise InputError(f"The fit diverged at a learning rate of {rate:g}. Lower model.learning_rate.")
                 if loss < best_loss:
                     best, best_margin, best_loss = checkpoint, margin, loss
-        return best if shard.is_better(best_margin, margin, 1) else checkpoint
+        return best if shard.is_better(best_margin, margin, held_out, 1) else checkpoint
 
     def _schedule(self, n_steps: int, rate: float, sparsity: float) -> NDArray[np.float32]:
         """(runs, steps, 4): a rate that falls along a cosine, and the prices of the three penalties."""
@@ -78,10 +80,3 @@ class Loop:
         n_rows = self.shard.effective_rows
         columns = np.broadcast_arrays(rates, self.l2 / n_rows, sparsities, n_rows**-0.5)
         return np.stack(columns, axis=1, dtype=np.float32).reshape(-1, _RUN, 4)
-
-    def _averaged(self, state: Any) -> Any:
-        shard, arrays = self.shard, [np.asarray(tensor) for tensor in tree.flatten(state)]
-        own = np.concatenate(arrays, axis=None, dtype=np.float64) * (shard.n_training / shard.all_training)
-        pieces = np.split(shard.team.total(own).astype(np.float32), np.cumsum([array.size for array in arrays]))
-        shaped = [piece.reshape(array.shape) for piece, array in zip(pieces, arrays, strict=False)]
-        return _tensors(tree.pack_sequence_as(state, shaped))

@@ -74,9 +74,8 @@ class Shard:
         weighted, mass = self.team.total(np.array([np.sum(weight * self.row_losses(margin, rows)), weight.sum()]))
         return float(weighted / mass)
 
-    def is_better(self, margin: Margin, other: Margin, standard_errors: float) -> bool:
-        """Whether margins of the validation rows lose less than `other` does, by more than so many standard errors."""
-        rows = self.validation
+    def is_better(self, margin: Margin, other: Margin, rows: slice, standard_errors: float) -> bool:
+        """Whether those rows' margins lose less than `other` does, by more than so many standard errors."""
         gains = self.weight[rows] * (self.row_losses(other, rows) - self.row_losses(margin, rows))
         gain, variance = self.team.total(np.array([gains.sum(), np.sum(gains**2)]))
         return bool(gain > standard_errors * variance**0.5)

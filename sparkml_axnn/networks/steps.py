@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache
+from itertools import accumulate, pairwise
+from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,6 +31,16 @@ class Network(NamedTuple):
     fixed: list[NDArray[Any]]
 
 
+def flat(arrays: Tensors, xp: Any = np) -> Any:
+    """`xp` is numpy or `keras.ops`."""
+    return xp.concatenate([xp.reshape(array, [prod(array.shape)]) for array in arrays])
+
+
+def shaped(vector: Any, like: Tensors, xp: Any = np) -> list[Any]:
+    ends = pairwise(accumulate((prod(array.shape) for array in like), initial=0))
+    return [xp.reshape(vector[start:stop], array.shape) for (start, stop), array in zip(ends, like, strict=True)]
+
+
 def _blend(old: Any, new: Any, decay: float) -> Any:
     return decay * old + (1 - decay) * new
 
@@ -52,7 +64,10 @@ def compiled_margin(architecture: Architecture) -> Any:
 
 @cache
 def compiled_descent(architecture: Architecture, optimizer: Optimizer, is_binary: bool) -> Any:
-    """One step for each batch. The state is the weights, the optimizer's two moments, and the weights' running mean."""
+    """One step for each batch.
+
+    The state's four rows are the flat weights, the optimizer's two moments, and the weights' running mean.
+    """
 
     def objective(trained: Tensors, fixed: Tensors, batch: Tensors, prices: Tensors) -> Any:
         x, label, weight, offset = batch
@@ -66,18 +81,16 @@ def compiled_descent(architecture: Architecture, optimizer: Optimizer, is_binary
         terms = zip(prices, noises, architecture.penalties(trained, fixed), strict=True)
         return loss + sum(price * noise * penalty for price, noise, penalty in terms)
 
-    def descend(state: Any, fixed: Tensors, batches: Tensors, schedule: Any) -> Any:
+    def descend(state: Any, like: Tensors, fixed: Tensors, batches: Tensors, schedule: Any) -> Any:
         def step(index: Any, state: Any) -> Any:
             weights, first, second, average = state
             rate, *prices = ops.unstack(schedule[index], 4)
             batch = [array[index] for array in batches]
-            slopes = gradients(lambda trained: objective(trained, fixed, batch, prices), weights)
-            moves = [_direction(optimizer, *each) for each in zip(slopes, first, second, strict=True)]
-            directions, first, second = map(list, zip(*moves, strict=True))
-            weights = [weight - rate * direction for weight, direction in zip(weights, directions, strict=True)]
-            average = [_blend(*pair, _AVERAGE_DECAY) for pair in zip(average, weights, strict=True)]
-            return [weights, first, second, average]
+            slopes = gradients(lambda trained: objective(trained, fixed, batch, prices), shaped(weights, like, ops))
+            direction, first, second = _direction(optimizer, flat(slopes, ops), first, second)
+            weights -= rate * direction
+            return [weights, first, second, _blend(average, weights, _AVERAGE_DECAY)]
 
-        return ops.fori_loop(0, schedule.shape[0], step, state)
+        return ops.stack(ops.fori_loop(0, schedule.shape[0], step, list(ops.unstack(state, 4))))
 
     return compiled(descend)

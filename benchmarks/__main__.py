@@ -10,7 +10,7 @@ BENCHMARKS = {
     "contributions": ("contributions", "run", "depths"),
     "nightly": ("nightly", "run_speed"),
     "memory": ("nightly", "run_memory"),
-    "interfaces": ("interfaces", "run"),
+    "interfaces": ("interfaces", "run", "kind"),
     "examples": ("examples", "run", "models", "seeds"),
     "loan_auc": ("loan_auc", "run", "seeds"),
     "workers": ("workers", "run", "seeds"),
@@ -30,6 +30,7 @@ def main() -> None:
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(BENCHMARKS)}; all by default")
     parser.add_argument("--depths", nargs="+", type=int, default=[3, 4, 6, 8])
     parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2, 3])
+    parser.add_argument("--kind", default="xgboost")
     parser.add_argument("--models", nargs="+", default=["boosting", "stacking", "ffnn"])
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(BENCHMARKS):

@@ -6,24 +6,25 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import yaml
 from pyspark.sql import functions as F
 
 import sparkml_axnn as sa
 from benchmarks.contributions import timed
 from benchmarks.nightly import seconds
 from benchmarks.workload import WORK
+from sparkml_axnn.config import load_config
 from sparkml_axnn.demo.book import make_loans
 from sparkml_axnn.engine.session import start_spark
 
 SIZES = (1, 10_000, 1_000_000)
-CONFIG, MODEL = "conf/demo.yaml", WORK / "demo-model"
+CONFIG, MODEL = WORK / "demo.yaml", WORK / "demo-model"
 _BIN = Path(sys.executable).parent
 
 
 def _book(n_rows: int, suffix: str) -> str:
     path = WORK / f"book-{n_rows}.{suffix}"
     if not path.exists():
-        WORK.mkdir(exist_ok=True)
         loans = make_loans(np.arange(n_rows), seed=1)
         loans.to_csv(path, index=False) if suffix == "csv" else loans.to_parquet(path, row_group_size=100_000)
     return str(path)
@@ -44,10 +45,13 @@ def _warm(call) -> float:
     return timed(call)[0]
 
 
-def run() -> list[dict]:
+def run(kind: str) -> list[dict]:
+    config = load_config("conf/demo.yaml").given()
+    WORK.mkdir(exist_ok=True)
+    CONFIG.write_text(yaml.safe_dump(config if kind == "xgboost" else config | {"model": {"kind": kind}}))
     command, submit, scores = str(_BIN / "sparkml-axnn"), str(_BIN / "spark-submit"), WORK / "scores"
     rows = [
-        _row("train: command", partial(_process, [command, "train", CONFIG], "parquet", MODEL), SIZES[1:]),
+        _row("train: command", partial(_process, [command, "train", str(CONFIG)], "parquet", MODEL), SIZES[1:]),
         _row(
             "train: pandas",
             lambda n: timed(partial(sa.train, pd.read_parquet(_book(n, "parquet")), CONFIG))[0],

@@ -16,6 +16,7 @@ import sparkml_axnn as sa
 from sparkml_axnn.engine import rows_of
 from sparkml_axnn.training.split import TEST, TRAIN, Splitter
 from tests.books import assert_same_scores, bare, write_config
+from tests.test_networks import QUICK, planted, regression
 
 ROOT, BIN = Path(__file__).parents[1], Path(sys.executable).parent
 
@@ -79,6 +80,16 @@ def test_a_50_level_category_is_one_contribution_on_separate_executors(tmp_path)
     assert model.metrics["test"]["auc"] > 0.8
     assert list(scores.filter(regex="^contribution_")) == ["contribution_state"]
     assert_same_scores(scores, model.score(rows, contributions=True))
+
+
+def test_axnn_trains_on_two_executor_processes(tmp_path):
+    rows = planted("a + b * c")
+    rows.to_parquet(tmp_path / "rows.parquet")
+    config = write_config(tmp_path, regression(QUICK | {"interaction_rounds": 1}, compute={"workers": 2}))
+    submit("train", config, "--data", tmp_path / "rows.parquet", "--out", tmp_path / "model")
+    model = sa.load(tmp_path / "model")
+    assert model.metrics["test"]["mse"] < 1.15
+    assert list(model.effects(rows)["term"][:2]) == ["a", "b:c"]
 
 
 def test_without_java_the_command_says_which_to_install(saved, tmp_path):

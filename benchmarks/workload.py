@@ -57,3 +57,15 @@ def portfolio(n_rows: int) -> Path:
 
 def reference() -> pd.DataFrame:
     return loans(TRAINING_ROWS, seed=0)[FEATURES].head(REFERENCE_ROWS)
+
+
+def forest(depth: int, n_trees: int = 100) -> xgb.Booster:
+    """In XGBoost's format, the only one that all the peers read."""
+    path = WORK / f"forest-{depth}-{n_trees}.json"
+    if not path.exists():
+        WORK.mkdir(exist_ok=True)
+        rows = loans(TRAINING_ROWS, seed=0)
+        settings = {"max_depth": depth, "num_parallel_tree": n_trees, "eta": 1, "reg_lambda": 0, "min_child_weight": 5}
+        settings |= {"subsample": 0.632, "colsample_bynode": N_FEATURES**-0.5}
+        xgb.train(settings, xgb.DMatrix(rows[FEATURES], rows["bad"]), 1).save_model(path)
+    return xgb.Booster(model_file=path)

@@ -75,7 +75,7 @@ def test_a_depth_15_forest_equals_enumeration(seed):
     )
     explainer = TreeExplainer(ensemble, np.arange(10), Reference(rows[-5:], np.ones(5)))
     assert ensemble.max_depth == 15
-    assert any(len(units.deep_leaves) for units, _ in explainer._sections)
+    assert not all(section.tabled for section in explainer._sections)
     expected, _ = against_reference(margin_of(booster), rows[:10], rows[-5:], np.ones(5), np.arange(10))
     assert_close(explainer.contributions(rows[:10]), expected, ensemble.predict(rows[:10]))
 
@@ -172,17 +172,17 @@ def test_all_1000_reference_rows_count():
 
 
 @pytest.mark.parametrize("depth", [6, 12])
-def test_a_row_gets_the_same_bits_in_any_batch_and_under_any_table_budget(depth):
+@pytest.mark.parametrize("has_reference", [True, False])
+def test_a_row_gets_the_same_bits_in_any_batch_and_the_same_values_without_tables(depth, has_reference):
     _, ensemble, rows = random_model(2, depth, n_columns=14, rounds=60 if depth == 6 else 4)
-    reference = Reference(rows[:200], np.arange(1.0, 201))
+    reference = Reference(rows[:200], np.arange(1.0, 201)) if has_reference else None
     explainer = TreeExplainer(ensemble, np.arange(14), reference)
     expected = explainer.contributions(rows)
     picks = np.random.default_rng(0).integers(0, len(rows), 17_000)
     for chosen in (picks, picks[:1], picks[:65], picks[:513], picks[:0]):
         np.testing.assert_array_equal(explainer.contributions(rows[chosen]), expected[chosen])
-    np.testing.assert_array_equal(
-        TreeExplainer(ensemble, np.arange(14), reference, table_budget=0).contributions(rows), expected
-    )
+    untabled = TreeExplainer(ensemble, np.arange(14), reference, table_budget=0)
+    assert_close(untabled.contributions(rows), expected, ensemble.predict(rows))
 
 
 def _digest_of_contributions():

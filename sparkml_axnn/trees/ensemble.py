@@ -1,4 +1,4 @@
-"""A sum of trees, and its prediction kernel."""
+"""A sum of trees."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -6,22 +6,27 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from sparkml_axnn.jit import hot_kernel
 from sparkml_axnn.predictor import Arrays
-from sparkml_axnn.trees.nodes import LEAF, NO_ROWS, Nodes, Tiles, aligned_zeros, split_rows, to_tiles
-from sparkml_axnn.trees.simd import TILE, add_where
+from sparkml_axnn.trees.nodes import Nodes, Tiles, aligned_zeros, to_tiles
+from sparkml_axnn.trees.prediction import Steps, add_by_masks, add_by_steps, steps_of
+from sparkml_axnn.trees.simd import TILE
 
-_BLOCK = 8  # tiles that walk a tree together
+_MASKS_PAY_BELOW = 50  # nodes for each level of a tree; past that, few rows share a node
 
 
 @dataclass(frozen=True, eq=False)
 class TreeEnsemble:
-    """margin = intercept + the leaf values, summed in float32 and in order as XGBoost does, + offset."""
+    """margin = intercept + the leaf values, summed in order and in their own precision, + offset.
+
+    XGBoost's values are float32, so that its margins come out bit for bit. A classifying forest's
+    margin `is_probability`, where a booster's is log-odds.
+    """
 
     nodes: Nodes
     n_columns: int
     intercept: float
     offset: float = 0.0
+    is_probability: bool = False
 
     @property
     def roots(self) -> NDArray[np.intp]:
@@ -31,66 +36,59 @@ class TreeEnsemble:
     def max_depth(self) -> int:
         return int(self.nodes.depth.max(initial=0))
 
+    @property
+    def reach(self) -> NDArray[np.float64]:
+        """By node: its share of its tree's training cover."""
+        nodes, reach = self.nodes, self.nodes.share.copy()
+        for depth in range(2, self.max_depth + 1):
+            level = nodes.depth == depth
+            reach[level] *= reach[nodes.parent[level]]
+        return reach
+
+    @property
+    def cover_mean(self) -> float:
+        return float(np.sum(self.reach * self.nodes.value)) + self.intercept + self.offset
+
     def negated(self) -> "TreeEnsemble":
+        """The model of the other outcome."""
         nodes = self.nodes._replace(value=-self.nodes.value)
-        return replace(self, nodes=nodes, intercept=-self.intercept, offset=-self.offset)
+        return replace(self, nodes=nodes, intercept=-self.intercept, offset=self.is_probability - self.offset)
 
     def tiles(self, matrix: NDArray[np.float32]) -> Tiles:
         if matrix.shape[1] != self.n_columns:  # The kernels check no bounds.
             raise ValueError(f"The trees read {self.n_columns} columns, but the matrix has {matrix.shape[1]}.")
         return to_tiles(matrix)
 
+    @cached_property
+    def steps(self) -> Steps:
+        return steps_of(self.nodes)
+
+    @cached_property
+    def _is_bushy(self) -> bool:
+        return len(self.nodes.column) > _MASKS_PAY_BELOW * np.maximum.reduceat(self.nodes.depth, self.roots).sum()
+
     def predict(self, matrix: NDArray[np.float32]) -> NDArray[np.float64]:
         """The margin of each row of a (rows, columns) matrix, in which NaN means missing."""
         tiles = self.tiles(matrix)
-        sums = aligned_zeros((len(tiles.values) * TILE,), np.float32)
+        sums = aligned_zeros((len(tiles.values) * TILE,), self.nodes.value.dtype)
         sums[:] = self.intercept
-        reach = np.empty((self.max_depth + 2, _BLOCK), np.uint64)
-        _add_leaves(self.nodes, tiles, reach, np.empty(_BLOCK, np.uint64), sums)
-        return sums[: len(matrix)].astype(np.float64) + self.offset
+        if self._is_bushy:
+            add_by_steps(self.nodes, self.steps, tiles, sums)
+        else:
+            add_by_masks(self.nodes, self.max_depth, tiles, sums)
+        margin = sums[: len(matrix)].astype(np.float64) + self.offset
+        return np.clip(margin, 0, 1) if self.is_probability else margin  # Rounding can pass either end.
 
     def to_arrays(self) -> Arrays:
         scalars = {
             "n_columns": np.int64(self.n_columns),
             "intercept": float(self.intercept),
             "offset": float(self.offset),
-        }
+        } | ({"is_probability": True} if self.is_probability else {})
         return self.nodes._asdict() | {name: np.asarray(value) for name, value in scalars.items()}
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> "TreeEnsemble":
         nodes = Nodes._make(arrays[name] for name in Nodes._fields)
-        return cls(nodes, int(arrays["n_columns"]), float(arrays["intercept"]), float(arrays["offset"]))
-
-
-@hot_kernel
-def _add_leaves(
-    nodes: Nodes, tiles: Tiles, reach: NDArray[np.uint64], right: NDArray[np.uint64], sums: NDArray[np.float32]
-) -> None:
-    """Send masks of rows down each tree. `reach` is a stack, with the current node's rows on top."""
-    n_tiles = len(tiles.values)
-    for first in range(0, n_tiles, _BLOCK):
-        count = min(_BLOCK, n_tiles - first)
-        node, top = 0, -1
-        while node < len(nodes.column):
-            if top < 0:
-                top = 0
-                for tile in range(count):
-                    padding = max(0, (first + tile + 1) * TILE - tiles.n_rows)
-                    reach[0, tile] = ~NO_ROWS >> np.uint64(padding)
-            arrivals = NO_ROWS
-            for tile in range(count):
-                arrivals |= reach[top, tile]
-            if arrivals == NO_ROWS:
-                node, top = nodes.end[node], top - 1
-            elif nodes.column[node] == LEAF:
-                value = nodes.value[node]
-                for tile in range(count):
-                    add_where(sums, (first + tile) * TILE, reach[top, tile], value)
-                node, top = node + 1, top - 1
-            else:
-                split_rows(nodes, node, tiles, first, count, right)
-                for tile in range(count):
-                    reach[top + 1, tile] = reach[top, tile] & ~right[tile]
-                    reach[top, tile] &= right[tile]
-                node, top = node + 1, top + 1
+        intercept, offset = float(arrays["intercept"]), float(arrays["offset"])
+        return cls(nodes, int(arrays["n_columns"]), intercept, offset, "is_probability" in arrays)

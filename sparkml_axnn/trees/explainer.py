@@ -1,23 +1,34 @@
 """Exact Shapley values of a tree ensemble, with groups of columns as the players."""
 
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sparkml_axnn.predictor import Reference
-from sparkml_axnn.trees.deep import add_deep_leaves
+from sparkml_axnn.trees.deep.cover import CoverGame
+from sparkml_axnn.trees.deep.reference import ReferenceGame
 from sparkml_axnn.trees.ensemble import TreeEnsemble
 from sparkml_axnn.trees.lookup import add_table_entries, count_patterns, new_scratch
 from sparkml_axnn.trees.nodes import aligned_zeros
-from sparkml_axnn.trees.simd import SLOTS
+from sparkml_axnn.trees.paths import trace_paths
+from sparkml_axnn.trees.simd import SLOTS, TILE
 from sparkml_axnn.trees.tables import fill_table, shapley_gains
 from sparkml_axnn.trees.units import Units, find_units
 
-TABLE_BUDGET = 400 << 20  # bytes of tables kept; those past it are built again for each slab
+TABLE_BUDGET = 400 << 20  # bytes of tables; the trees past it go the way of deep ones
 _SLAB_ROWS = 1 << 14
 # A section's tables stay in cache across a slab, and its float32 sums are short enough to stay accurate.
 _SECTION_NODES = 1 << 12
+
+
+class _Section(NamedTuple):
+    """The whole trees in nodes `first:last`."""
+
+    first: int
+    last: int
+    tabled: tuple[Units, NDArray[np.float32]] | None
 
 
 class TreeExplainer:
@@ -30,25 +41,25 @@ class TreeExplainer:
         reference: Reference | None,
         table_budget: int = TABLE_BUDGET,
     ) -> None:
-        self._ensemble, self._nodes = ensemble, ensemble.nodes
-        self._player_of = np.array(player_of, np.int32)
-        self._n_players = int(self._player_of.max()) + 1
+        self._ensemble, self._nodes, player_of = ensemble, ensemble.nodes, np.array(player_of, np.int32)
+        self._n_players = int(player_of.max()) + 1
         matrix, weights = reference or (np.empty((0, ensemble.n_columns), np.float32), np.empty(0))
         self._reference, self._weights = ensemble.tiles(matrix), weights / weights.sum()
-        longest_path = max(SLOTS, min(self._n_players, ensemble.max_depth))
-        self._gains = shapley_gains(longest_path)
-        points, point_weights = np.polynomial.legendre.leggauss((longest_path + 1) // 2)
-        self._quadrature = np.column_stack([(points + 1) / 2, point_weights / 2])
+        trees = self._nodes, (paths := trace_paths(self._nodes, player_of)), player_of
+        self._deep = ReferenceGame(*trees, self._reference, self._weights) if reference else CoverGame(*trees)
 
-        self._sections: list[tuple[Units, NDArray[np.float32] | None]] = []
         roots = ensemble.roots
-        starts = roots[np.unique(roots // _SECTION_NODES, return_index=True)[1]]
-        for first, last in pairwise([*starts.tolist(), len(self._nodes.column)]):
-            units = find_units(self._nodes, self._player_of, first, last)
-            table_budget -= int(units.start[-1]) * SLOTS * 4
-            self._sections.append((units, self._table(units) if table_budget >= 0 else None))
+        is_shallow = np.maximum.reduceat(paths.n_slots, roots) <= SLOTS
+        starts = np.flatnonzero(np.diff(2 * (roots // _SECTION_NODES) + is_shallow, prepend=-1))
+        self._sections = []
+        for start, (first, last) in zip(starts, pairwise([*roots[starts].tolist(), len(paths.slot)]), strict=True):
+            units = find_units(self._nodes, player_of, first, last) if is_shallow[start] and table_budget > 0 else None
+            table_budget -= int(units.start[-1]) * SLOTS * 4 if units else 0
+            self._sections.append(
+                _Section(first, last, (units, self._table(units)) if units and table_budget >= 0 else None)
+            )
 
-        self.base_value = float(np.sum(ensemble.predict(matrix) * self._weights)) if reference else self._cover_mean()
+        self.base_value = float(np.sum(ensemble.predict(matrix) * self._weights)) if reference else ensemble.cover_mean
         largest_leaves = np.maximum.reduceat(np.abs(self._nodes.value), roots).sum(dtype=np.float64)
         self.noise = float(np.finfo(np.float32).eps * largest_leaves)
 
@@ -57,18 +68,17 @@ class TreeExplainer:
 
         Values closer than `noise` may differ by rounding alone.
         """
-        out = np.zeros((self._n_players, len(matrix)))
+        out = np.empty((self._n_players, len(matrix)))
         scratch = new_scratch(self._ensemble.max_depth, self._n_players)
         for row in range(0, len(matrix), _SLAB_ROWS):
             tiles = self._ensemble.tiles(matrix[row : row + _SLAB_ROWS])
-            for units, kept in self._sections:
-                table = self._table(units) if kept is None else kept
-                add_table_entries(self._nodes, units, table, tiles, scratch, out, row)
-                if len(units.deep_leaves):
-                    add_deep_leaves(
-                        self._nodes, units.deep_leaves, self._player_of, tiles,
-                        self._reference, self._weights, self._gains, self._quadrature, out, row,
-                    )  # fmt: skip
+            slab = aligned_zeros((self._n_players, len(tiles.values) * TILE + 8), np.float64)
+            for first, last, tabled in self._sections:
+                if tabled:
+                    add_table_entries(self._nodes, *tabled, tiles, scratch, slab)
+                else:
+                    self._deep.add(first, last, tiles, slab)
+            out[:, row : row + _SLAB_ROWS] = slab[:, : tiles.n_rows]
         return out.T
 
     def _table(self, units: Units) -> NDArray[np.float32]:
@@ -77,12 +87,5 @@ class TreeExplainer:
         scratch = new_scratch(self._ensemble.max_depth, 0)
         count_patterns(self._nodes, units, self._reference, self._weights, scratch, counts)
         table = aligned_zeros((n_patterns * SLOTS,), np.float32)
-        fill_table(self._nodes, units, counts, self._gains, table)
+        fill_table(self._nodes, units, counts, shapley_gains(SLOTS), table)
         return table
-
-    def _cover_mean(self) -> float:
-        nodes, reach = self._nodes, self._nodes.share.copy()
-        for depth in range(2, self._ensemble.max_depth + 1):
-            level = nodes.depth == depth
-            reach[level] *= reach[nodes.parent[level]]
-        return float(np.sum(reach * nodes.value)) + self._ensemble.intercept + self._ensemble.offset

@@ -97,9 +97,8 @@ def add_table_entries(
     tiles: Tiles,
     scratch: Scratch,
     out: NDArray[np.float64],
-    at_row: int,
 ) -> None:
-    """Add every unit's entry for each row to `out[player, at_row + row]`."""
+    """Add every unit's entry for each row to `out[player, row]`."""
     sums, n = scratch.sums, len(out)
     for first in range(0, len(tiles.values), _BLOCK):
         count = min(_BLOCK, len(tiles.values) - first)
@@ -129,6 +128,6 @@ def add_table_entries(
                     add_entries(sums, row, low + high, table, start, scratch.patterns, at + row)
         for player in range(n):
             for row in range(n_rows):
-                out[player, np.uint64(at_row + first * TILE + row)] += sums[player, row]
+                out[player, np.uint64(first * TILE + row)] += sums[player, row]
             for row in range(count * TILE):  # Look-ups go 8 rows at a time, so padding rows have sums too.
                 sums[player, row] = 0

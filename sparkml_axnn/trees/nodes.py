@@ -25,7 +25,7 @@ class Nodes(NamedTuple):
     missing_right: NDArray[np.bool_]
     set_start: NDArray[np.int32]
     members: NDArray[np.uint32]
-    value: NDArray[np.float32]  # zero for a split
+    value: NDArray[np.floating]  # zero for a split
     share: NDArray[np.float64]  # of the parent's training cover
     parent: NDArray[np.int32]  # -1 for a root
     end: NDArray[np.int32]  # one past the node's subtree
@@ -89,8 +89,12 @@ def _in_category_set(
             mask |= in_set(values, offset, np.float32(32 * word), members[start + word])
     else:
         for row in range(TILE):
-            value = values[tile, column, row]
-            if 0 <= value < 32 * n_words:
-                code = int(value)
-                mask |= np.uint64(members[start + (code >> 5)] >> (code & 31) & 1) << np.uint64(row)
+            mask |= np.uint64(is_member(members, start, start + n_words, values[tile, column, row])) << np.uint64(row)
     return mask
+
+
+@inlined
+def is_member(members: NDArray[np.uint32], start: int, stop: int, code: np.float32) -> bool:
+    if not 0 <= code < 32 * (stop - start):
+        return False
+    return bool(members[start + (int(code) >> 5)] >> (int(code) & 31) & 1)

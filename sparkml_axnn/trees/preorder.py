@@ -18,7 +18,7 @@ class LinkedTrees(NamedTuple):
     column: NDArray[np.int64]
     threshold: NDArray[np.float32]
     missing_right: NDArray[np.bool_]
-    value: NDArray[np.float32]
+    value: NDArray[np.floating]
     cover: NDArray[np.float64]
     right_categories: Mapping[int, Sequence[int]]  # by categorical split
 
@@ -61,7 +61,7 @@ def to_preorder(trees: LinkedTrees) -> Nodes:
         missing_right=trees.missing_right[order] & ~is_leaf,
         set_start=set_start,
         members=members,
-        value=np.where(is_leaf, trees.value[order], np.float32(0)),
+        value=np.where(is_leaf, trees.value[order], 0),
         share=share[order],
         parent=parent[order].astype(np.int32),
         end=(place + size)[order].astype(np.int32),

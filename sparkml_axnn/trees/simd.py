@@ -67,7 +67,7 @@ def add_entries(
 ) -> None:
     """Look up 8 rows' entries, and add slot s of each to `sums[targets[s] + row:][:8]`.
 
-    `targets` is a tuple of 4 or 8 offsets. Whole entries are loaded and transposed in registers,
+    `targets` is a tuple of offsets, in fours. Whole entries are loaded and transposed in registers,
     which costs far less than a gather for each slot.
     """
     entries = []

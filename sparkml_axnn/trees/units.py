@@ -3,7 +3,7 @@
 A unit's pattern byte has one bit for each player on the path above it, set where the row misses any
 of that player's conditions, and one bit for each split inside it, set where the row goes right.
 Those bits settle what every leaf of the unit adds to every player, so a table can hold the sums.
-Leaves with more than 8 players on their path belong to no unit, and are listed as deep.
+No path may hold more than 8 players.
 """
 
 from typing import NamedTuple
@@ -27,19 +27,18 @@ class Units(NamedTuple):
     path_bits: NDArray[np.int32]  # by unit: how many bits the path above it takes
     players: NDArray[np.int32]  # (unit, slot), UNUSED past the last
     start: NDArray[np.int64]  # by unit, and one more: where its 2^bits patterns start among all
-    slot: NDArray[np.int32]  # by node: its player's slot, or UNUSED where it has none
+    slot: NDArray[np.int32]  # by node: its player's slot, or UNUSED for a leaf
     bit: NDArray[np.uint8]  # by node: the pattern bit that it sets
-    deep_leaves: NDArray[np.int32]
 
 
 @kernel
 def find_units(nodes: Nodes, player_of: NDArray[np.int32], first: int, last: int) -> Units:
     size = last - first
     root, path_bits = np.zeros(size, np.int32), np.zeros(size, np.int32)
-    slot, deep_leaves = np.full(size, UNUSED, np.int32), np.zeros(size, np.int32)
+    slot = np.full(size, UNUSED, np.int32)
     players, above = np.full((size, SLOTS), UNUSED, np.int32), np.full((size, SLOTS), UNUSED, np.int32)
     start, bit = np.zeros(size + 1, np.int64), np.zeros(size, np.uint8)
-    n_units = n_deep = 0
+    n_units = 0
     node = first
     while node < last:
         here, end = node - first, nodes.end[node]
@@ -61,26 +60,16 @@ def find_units(nodes: Nodes, player_of: NDArray[np.int32], first: int, last: int
             node = end
             continue
         slot[here] = _seat(above[here], player_of[nodes.column[node]])
-        if slot[here] != UNUSED:
-            bit[here] = 1 << slot[here]
-            node += 1
-            continue
-        for inner in range(node, end):
-            if nodes.column[inner] == LEAF:
-                deep_leaves[n_deep] = inner
-                n_deep += 1
-        node = end
-    return Units(
-        first, last, root[:n_units], path_bits[:n_units], players[:n_units], start[: n_units + 1],
-        slot, bit, deep_leaves[:n_deep],
-    )  # fmt: skip
+        bit[here] = 1 << slot[here]
+        node += 1
+    return Units(first, last, root[:n_units], path_bits[:n_units], players[:n_units], start[: n_units + 1], slot, bit)
 
 
 @kernel
 def _seat(seats: NDArray[np.int32], player: int) -> int:
-    """The player's slot, taking a free one if it has none yet; UNUSED where all are taken."""
-    for index in range(len(seats)):
-        if seats[index] == UNUSED or seats[index] == player:
-            seats[index] = player
-            return index
-    return UNUSED
+    """The player's slot, taking a free one if it has none yet."""
+    index = 0
+    while seats[index] != UNUSED and seats[index] != player:
+        index += 1
+    seats[index] = player
+    return index

@@ -8,6 +8,9 @@ from sparkml_axnn.version import versions
 # Each one's module, function and options. They load on demand, since Horovod's environment has no peers.
 BENCHMARKS = {
     "contributions": ("contributions", "run", "depths"),
+    "deep_contributions": ("deep_contributions", "run"),
+    "forest_training": ("forest_training", "run"),
+    "forest_auc": ("forest_auc", "run", "seeds"),
     "nightly": ("nightly", "run_speed"),
     "memory": ("nightly", "run_memory"),
     "interfaces": ("interfaces", "run", "kind"),

@@ -1,8 +1,6 @@
 """Test AUC under default settings, beside InterpretML's EBM, on the same split of the demo book and the Taiwan file."""
 
-import os
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,20 +8,10 @@ from interpret.glassbox import ExplainableBoostingClassifier
 from sklearn.metrics import roc_auc_score
 
 import sparkml_axnn as sa
+from benchmarks.books import books, with_parts
 from benchmarks.contributions import timed
-from sparkml_axnn.config import load_config
-from sparkml_axnn.demo.book import make_loans
 
 _KINDS = ("axnn", "xgboost", "ffnn", "logistic")
-
-
-def books() -> dict[str, tuple[pd.DataFrame, dict]]:
-    """Each book's rows and its `data` section."""
-    loans = make_loans(np.arange(100_000))
-    found = {"demo": loans.query("fico > 0").drop(columns="snapshot_date")}  # The other rows get no score.
-    if folder := os.environ.get("SPARKML_AXNN_DATA"):
-        found["taiwan"] = pd.read_csv(Path(folder, "taiwan_credit_cards.csv"))
-    return {name: (rows, load_config(f"conf/{name}.yaml").given()["data"]) for name, rows in found.items()}
 
 
 def _ebm_auc(rows: pd.DataFrame, features: list[str], target: str, seed: int) -> float:
@@ -34,8 +22,7 @@ def _ebm_auc(rows: pd.DataFrame, features: list[str], target: str, seed: int) ->
 
 
 def _compare(rows: pd.DataFrame, data: dict, seed: int) -> dict[str, tuple[float, float]]:
-    parts = np.random.default_rng(seed).choice(["train", "validation", "test"], len(rows), p=[0.7, 0.15, 0.15])
-    rows, results = rows.assign(part=parts), {}
+    rows, results = with_parts(rows, seed), {}
     for kind in _KINDS:
         config = {"data": data, "split": {"column": "part"}, "model": {"kind": kind}, "seed": seed}
         seconds, model = timed(partial(sa.train, rows, config))

@@ -116,6 +116,12 @@ class Model:
             raise InputError("Only a logistic model with binned terms has a scorecard.")
         return scorecard(self.bundle.predictor, self.bundle.encoder)
 
+    def rules(self) -> str:
+        """A CART model as text, with one rule for each leaf."""
+        if files.RULES not in self.bundle.native_files:
+            raise InputError("Only a model that was trained as `cart` has rules.")
+        return self.bundle.native_files[files.RULES].decode()
+
     def save(self, path: PathName, *, overwrite: bool = False) -> None:
         with publishing(locate(path), MODEL_FOLDER, overwrite=overwrite) as staged:
             for name, content in files.to_files(self.bundle).items():

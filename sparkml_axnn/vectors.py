@@ -64,4 +64,6 @@ def bit_lanes(builder: Any, bits: Any) -> Any:
     """A lane for each of up to 32 bits, to select floats by. Without AVX-512, a loop would redo a plain cast."""
     word, width = ir.IntType(32), bits.type.width
     own_bits = ir.Constant(ir.VectorType(word, width), [1 << lane for lane in range(width)])
-    return builder.icmp_unsigned("==", builder.and_(splat(builder, builder.zext(bits, word), width), own_bits), own_bits)
+    return builder.icmp_unsigned(
+        "==", builder.and_(splat(builder, builder.zext(bits, word), width), own_bits), own_bits
+    )

@@ -1,5 +1,5 @@
 """What is saved: encoder, predictor, reference and codes."""
 
-from sparkml_axnn.bundle.contents import Bundle, to_score
+from sparkml_axnn.bundle.contents import Bundle
 
-__all__ = ["Bundle", "to_score"]
+__all__ = ["Bundle"]

@@ -6,17 +6,16 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from sparkml_axnn.config import Config
 from sparkml_axnn.features.encoder import Encoder
 from sparkml_axnn.predictor import Predictor, Reference, digest
 from sparkml_axnn.reasons.codebook import Wording
 from sparkml_axnn.reasons.no_score import Rules
+from sparkml_axnn.trees.ensemble import TreeEnsemble
 
-
-def to_score(margin: NDArray[np.float64], config: Config) -> NDArray[np.float64]:
-    return np.asarray(expit(margin)) if config.data.task == "binary" else margin
+_SURE = np.finfo(np.float64).eps
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +43,19 @@ class Bundle:
     def for_workers(self) -> "Bundle":
         """Without the parts that scoring never reads."""
         return replace(self, history={}, native_files={})
+
+    @property
+    def is_log_odds(self) -> bool:
+        """Whether the margin is. Otherwise it is the score itself, as for forests and regression."""
+        is_probability = isinstance(self.predictor, TreeEnsemble) and self.predictor.is_probability
+        return self.config.data.task == "binary" and not is_probability
+
+    def to_score(self, margin: NDArray[np.float64]) -> NDArray[np.float64]:
+        return np.asarray(expit(margin)) if self.is_log_odds else margin
+
+    def to_log_odds(self, margin: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Of a binary model. A forest's scores of 0 and 1 are held one rounding step inside."""
+        return margin if self.is_log_odds else np.asarray(logit(np.clip(margin, _SURE, 1 - _SURE)))
 
     def is_adverse(self, score: NDArray[np.float64]) -> NDArray[np.bool_]:
         if self.cutoff is None:

@@ -21,7 +21,8 @@ from sparkml_axnn.reasons.codebook import Wording
 
 FORMAT_VERSION = 1
 MANIFEST, REFERENCE, BOOSTER, SCORECARD = "manifest.json", "reference.parquet", "booster.json", "scorecard.csv"
-DATA_FILES = (*(form.file for form in FORMS), REFERENCE, BOOSTER, SCORECARD)
+RULES, LIGHTGBM = "rules.txt", "lightgbm.txt"
+DATA_FILES = (*(form.file for form in FORMS), REFERENCE, BOOSTER, LIGHTGBM, SCORECARD, RULES)
 
 
 def describe(bundle: Bundle) -> dict[str, Any]:

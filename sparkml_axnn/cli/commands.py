@@ -66,10 +66,13 @@ def train(
     """Train and evaluate a model, freeze its reason reference, and save it."""
     settings, context = with_data(load_config(config), data, where), Context(master, conf)
     context.check_model_output(out, overwrite)
+    from sparkml_axnn.bundle.files import RULES
     from sparkml_axnn.training.train import train_bundle
 
     bundle = train_bundle(context.development_rows(settings, out), settings)
     _save(bundle, out, overwrite)
+    if RULES in bundle.native_files:
+        print(bundle.native_files[RULES].decode())
     display.show_metrics(bundle.history["metrics"])
 
 

@@ -2,12 +2,15 @@
 
 from typing import Any
 
+from sparkml_axnn.config.forests import CartSettings, ForestSettings
 from sparkml_axnn.config.models import LogisticSettings, ModelSettings, XGBoostSettings
 from sparkml_axnn.config.networks import AxNNSettings, FFNNSettings, GAMnetSettings, XNNSettings
 from sparkml_axnn.errors import suggestion
 
 KINDS: dict[str, type[ModelSettings]] = {
     "xgboost": XGBoostSettings,
+    "random_forest": ForestSettings,
+    "cart": CartSettings,
     "logistic": LogisticSettings,
     "ffnn": FFNNSettings,
     "gamnet": GAMnetSettings,

@@ -20,9 +20,7 @@ class Decomposition:
             raise InputError("Only logistic, gamnet, xnn and axnn models are sums of effects.")
         self.bundle, self._model = bundle.for_workers(), model
         self.main = model.main if isinstance(model, RidgeSum) else model
-        self._feature_of = np.empty(len(bundle.encoder.column_names), np.int32)
-        for source in bundle.encoder.inputs:
-            self._feature_of[source.columns] = features.index(source.feature)
+        self._feature_of = bundle.encoder.feature_of
         ridges, self.intercept = [], float(self.main.intercept)
         if isinstance(model, RidgeSum):
             read = self._feature_of[model.column]

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +14,7 @@ from xgboost.tracker import RabitTracker
 from sparkml_axnn.engine.rows import Worker
 from sparkml_axnn.errors import InputError, QualityError
 
-Total = Callable[[NDArray[np.float64]], NDArray[np.float64]]
+Total = Callable[[NDArray[Any]], NDArray[np.float64]]
 
 
 class Team(NamedTuple):
@@ -29,6 +29,18 @@ class Team(NamedTuple):
         if np.ptp(digests):
             raise QualityError("The workers ended with different weights, so the fit is not kept.")
 
+    def stacked(self, own: NDArray[Any]) -> NDArray[Any]:
+        """Every worker's rows, in the order of their ranks. It needs the `builtin` all-reduce, which sums bytes too."""
+        if self.size == 1:
+            return own
+        sizes = self.total(np.eye(self.size)[self.rank] * len(own)).astype(np.int64)
+        whole = np.zeros((sizes.sum(), *own.shape[1:]), own.dtype)
+        whole[sizes[: self.rank].sum() :][: len(own)] = own
+        return self.total(whole.view(np.uint8)).view(own.dtype)
+
+
+ALONE = Team(0, 1, None, np.asarray)
+
 
 @contextmanager
 def joined(worker: Worker, choice: str) -> Iterator[Team]:
@@ -40,7 +52,7 @@ def joined(worker: Worker, choice: str) -> Iterator[Team]:
             "does not have Horovod. Install it on every executor, or use builtin."
         )
     if len(worker.hosts) == 1:
-        yield Team(0, 1, None, np.asarray)
+        yield ALONE
     elif "False" in have_horovod:
         with _xgboost_total(worker) as total:
             yield Team(worker.rank, len(worker.hosts), "builtin", total)

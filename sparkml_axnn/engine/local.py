@@ -101,8 +101,9 @@ class LocalRows(Rows):
     def dealt(self, workers: int | None, order: Sequence[str]) -> Iterator["LocalRows"]:
         yield LocalRows(self.columns, self._table.sort_by([(name, "ascending") for name in order]).columns)
 
-    def gang(self, work: Callable[[Batches, Worker], Result]) -> Result:
-        return work(self._batches(), Worker(threads=_THREADS))
+    def gang_results(self, work: Callable[[Batches, Worker], Result | None]) -> list[Result]:
+        result = work(self._batches(), Worker(threads=_THREADS))
+        return [] if result is None else [result]
 
     def frame(self) -> pd.DataFrame:
         frame = pd.DataFrame(

@@ -98,8 +98,17 @@ class Rows(ABC):
         """
 
     @abstractmethod
+    def gang_results(self, work: Callable[[Batches, Worker], Result | None]) -> list[Result]:
+        """Run `work` on all partitions of `dealt` rows at once, and return the results that are not None."""
+
     def gang(self, work: Callable[[Batches, Worker], Result]) -> Result:
-        """Run `work` on all partitions of `dealt` rows at once, and return the first worker's result."""
+        """For work in which every worker ends with the same result."""
+
+        def run(batches: Batches, worker: Worker) -> Result | None:
+            result = work(batches, worker)
+            return result if worker.rank == 0 else None
+
+        return self.gang_results(run)[0]
 
     @abstractmethod
     def frame(self) -> Any:

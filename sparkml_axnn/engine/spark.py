@@ -113,15 +113,9 @@ class SparkRows(Rows):
         summaries = self._collect(lambda batches: total(summarise(batches)), barrier=False)
         return total(summaries)
 
-    def gang(self, work: Callable[[Batches, Worker], Result]) -> Result:
+    def gang_results(self, work: Callable[[Batches, Worker], Result | None]) -> list[Result]:
         together = self.workers > 1
-
-        def run(batches: Batches) -> Result | None:
-            worker = this_worker(together=together)
-            result = work(batches, worker)
-            return result if worker.rank == 0 else None
-
-        return next(self._collect(run, barrier=together))
+        return list(self._collect(lambda batches: work(batches, this_worker(together=together)), barrier=together))
 
     def _collect(self, run: Callable[[Batches], Result | None], *, barrier: bool) -> Iterator[Result]:
         columns = self.columns

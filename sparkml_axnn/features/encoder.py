@@ -50,6 +50,15 @@ class Encoder(BaseModel, frozen=True):
     def features(self) -> list[str]:
         return list(dict.fromkeys(source.feature for source in self.inputs))
 
+    @property
+    def feature_of(self) -> NDArray[np.int32]:
+        """By matrix column: its place among `features`."""
+        places = {feature: place for place, feature in enumerate(self.features)}
+        feature_of = np.empty(len(self.column_names), np.int32)
+        for source in self.inputs:
+            feature_of[source.columns] = places[source.feature]
+        return feature_of
+
     @cached_property
     def _special_numbers(self) -> list[NDArray[np.float64]]:
         return [parse_text(pa.array(source.specials, pa.string()))[0] for source in self.inputs]

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from sparkml_axnn.bundle import Bundle, to_score
+from sparkml_axnn.bundle import Bundle
 from sparkml_axnn.bundle.forms import form_of
 from sparkml_axnn.features.encoder import Encoded
 from sparkml_axnn.features.hashing import hash_keys, hash_matrix, mix
@@ -103,7 +103,7 @@ class Scorer:
         rule = bundle.rules.first_met(batch)
         encoded = bundle.encoder.encode(batch if np.all(rule == SCORABLE) else batch.filter(rule == SCORABLE))
         margin = bundle.predictor.predict(encoded.matrix)
-        score = to_score(margin, bundle.config)
+        score = bundle.to_score(margin)
         adverse = bundle.is_adverse(score)
         gets_reasons = adverse | (bundle.cutoff is None)
         explained = np.flatnonzero(gets_reasons | self.contributions)

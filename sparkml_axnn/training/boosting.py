@@ -18,7 +18,7 @@ from sparkml_axnn.engine.rows import Batches, Worker
 from sparkml_axnn.errors import InputError
 from sparkml_axnn.features.encoder import Encoder
 from sparkml_axnn.training.development import read_shards
-from sparkml_axnn.training.fitting import Fitted, monotone_signs
+from sparkml_axnn.training.fitting import Fitted, monotone_signs, warn_of_stumps
 from sparkml_axnn.training.split import TRAIN, VALIDATION
 from sparkml_axnn.training.survey import Survey
 from sparkml_axnn.trees.xgboost_format import parse_booster
@@ -43,8 +43,7 @@ class BoostingTrainer:
         saved = examples.gang(partial(_fit, self._settings, self._kinds, self._device))
         booster = parse_booster(saved)
         log.info("Kept %d rounds.", booster.rounds)
-        if not booster.ensemble.max_depth:
-            log.warning("No tree found a split, so every loan gets the same score and no reasons.")
+        warn_of_stumps(booster.ensemble)
         return Fitted(booster.ensemble, {"rounds": booster.rounds, "settings": self._settings}, {BOOSTER: saved})
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from sparkml_axnn.bundle import Bundle, to_score
+from sparkml_axnn.bundle import Bundle
 from sparkml_axnn.config import Config
 from sparkml_axnn.config.sections import ReferenceFile
 from sparkml_axnn.engine import Rows
@@ -25,14 +25,14 @@ def finish(
 ) -> Bundle:
     """Evaluate a new predictor, and give it its cutoff and reference."""
     config = bundle.config
-    evaluation = evaluate(examples, bundle.predictor, config, is_split=splitter is not None)
+    evaluation = evaluate(examples, bundle, is_split=splitter is not None)
     history = provenance() | {
         "metrics": evaluation.metrics(config.data.task),
         "rows": unused_rows | {part: performance.rows for part, performance in evaluation.items()},
         "split": splitter and splitter.hashed_columns(),
     }
     return with_reference(
-        replace(bundle, cutoff=fix_cutoff(config, evaluation), history=history | bundle.history), examples, file
+        replace(bundle, cutoff=fix_cutoff(bundle, evaluation), history=history | bundle.history), examples, file
     )
 
 
@@ -54,9 +54,9 @@ def read_reference_file(config: Config, inputs: list[str]) -> pa.Table | None:
     return table.select(list(positions.values())).rename_columns(list(positions))
 
 
-def fix_cutoff(config: Config, evaluation: Evaluation) -> float | None:
+def fix_cutoff(bundle: Bundle, evaluation: Evaluation) -> float | None:
     """The configured cutoff, or the one that makes `adverse_rate` of the validation weight adverse."""
-    decision = config.decision
+    decision = bundle.config.decision
     if decision.adverse_rate is None:
         return decision.cutoff
     part = UNSPLIT if UNSPLIT in evaluation else "validation"
@@ -68,7 +68,7 @@ def fix_cutoff(config: Config, evaluation: Evaluation) -> float | None:
             f"No cutoff gives an adverse_rate of {decision.adverse_rate:g}: "
             f"more of the {part} rows than that share the worst score."
         )
-    return float(to_score(np.array([margin]), config)[0])
+    return float(bundle.to_score(np.array([margin]))[0])
 
 
 def with_reference(bundle: Bundle, examples: Rows | None, file: pa.Table | None) -> Bundle:

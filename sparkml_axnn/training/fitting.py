@@ -1,5 +1,6 @@
 """What `train` asks of each model kind."""
 
+import logging
 from typing import Any, NamedTuple, Protocol
 
 from sparkml_axnn.config import Config
@@ -8,6 +9,9 @@ from sparkml_axnn.errors import InputError
 from sparkml_axnn.features.encoder import Encoder
 from sparkml_axnn.predictor import Predictor
 from sparkml_axnn.training.survey import Survey
+from sparkml_axnn.trees.ensemble import TreeEnsemble
+
+log = logging.getLogger(__name__)
 
 SAMPLE_ROWS = 50_000  # for bin edges, means and spreads
 
@@ -37,3 +41,8 @@ def monotone_signs(config: Config, encoder: Encoder) -> list[int]:
                 raise InputError(f"model.monotone names '{source.name}', but a category has no order.")
             signs[source.columns[0]] = rising_risk if direction == "increasing" else -rising_risk
     return signs
+
+
+def warn_of_stumps(ensemble: TreeEnsemble) -> None:
+    if not ensemble.max_depth:
+        log.warning("No tree found a split, so every loan gets the same score and no reasons.")

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from sparkml_axnn.bundle import Bundle, to_score
+from sparkml_axnn.bundle import Bundle
 from sparkml_axnn.bundle.files import BOOSTER
 from sparkml_axnn.config import Config
 from sparkml_axnn.config.sections import Compute
@@ -118,7 +118,7 @@ def _check_direction(examples: Rows, bundle: Bundle, survey: Survey) -> None:
     rarer = min(bad, int(survey.rows.sum()) - bad)
     if config.data.task != "binary" or not rarer:
         return
-    first, *others = evaluate(examples, bundle.predictor, config).values()
+    first, *others = evaluate(examples, bundle).values()
     auc = sum(others, first).margins.ranking_metrics()["auc"]
     if auc is not None and auc < 0.5 - 1 / rarer**0.5:  # about three standard errors of a coin's AUC
         raise InputError(
@@ -166,7 +166,7 @@ def _compare(bundle: Bundle, column: str, batch: pa.RecordBatch) -> _Agreement:
     """Production scores are the probability of whatever the model `predicts`."""
     config = bundle.config
     batch = bundle.rules.scorable(batch)
-    ours = to_score(bundle.predictor.predict(bundle.encoder.encode(batch).matrix), config)
+    ours = bundle.to_score(bundle.predictor.predict(bundle.encoder.encode(batch).matrix))
     if config.import_.predicts == "good":
         ours = 1 - ours
     theirs = to_numbers(batch[column], column)

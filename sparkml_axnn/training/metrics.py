@@ -8,11 +8,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from sparkml_axnn.bundle import to_score
-from sparkml_axnn.config import Config
+from sparkml_axnn.bundle import Bundle
 from sparkml_axnn.engine import Rows
 from sparkml_axnn.errors import InputError
-from sparkml_axnn.predictor import Predictor
 from sparkml_axnn.training.development import Examples
 from sparkml_axnn.training.histogram import MarginHistogram
 from sparkml_axnn.training.split import PARTS, TRAIN
@@ -30,13 +28,10 @@ class Performance:
 
     @classmethod
     def of(
-        cls,
-        margin: NDArray[np.float64],
-        score: NDArray[np.float64],
-        label: NDArray[np.float64],
-        weight: NDArray[np.float64],
+        cls, bundle: Bundle, margin: NDArray[np.float64], label: NDArray[np.float64], weight: NDArray[np.float64]
     ) -> "Performance":
-        log_loss = np.logaddexp(0, margin) - label * margin
+        score, log_odds = bundle.to_score(margin), bundle.to_log_odds(margin)
+        log_loss = np.logaddexp(0, log_odds) - label * log_odds
         means = np.average(
             [label, score, (score - label) ** 2, np.abs(score - label), log_loss], axis=1, weights=weight
         )
@@ -97,20 +92,19 @@ class Evaluation(dict[str, Performance]):
         return {part: performance.metrics(task) for part, performance in self.items()}
 
 
-def evaluate(examples: Rows, predictor: Predictor, config: Config, *, is_split: bool = True) -> Evaluation:
-    evaluation = examples.fold(partial(_evaluate, predictor, config))
+def evaluate(examples: Rows, bundle: Bundle, *, is_split: bool = True) -> Evaluation:
+    evaluation = examples.fold(partial(_evaluate, bundle.for_workers()))
     if evaluation is None:
         raise InputError("The data has no rows that can be scored.")
     return evaluation if is_split else Evaluation({UNSPLIT: evaluation[PARTS[TRAIN]]})
 
 
-def _evaluate(predictor: Predictor, config: Config, batch: pa.RecordBatch) -> Evaluation:
+def _evaluate(bundle: Bundle, batch: pa.RecordBatch) -> Evaluation:
     examples = Examples.of(batch)
-    margin = predictor.predict(examples.matrix)
-    columns = (margin, to_score(margin, config), examples.label, examples.weight)
+    columns = (bundle.predictor.predict(examples.matrix), examples.label, examples.weight)
     return Evaluation(
         {
-            PARTS[part]: Performance.of(*(column[examples.part == part] for column in columns))
+            PARTS[part]: Performance.of(bundle, *(column[examples.part == part] for column in columns))
             for part in np.unique(examples.part)
         }
     )

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from sparkml_axnn.bundle import Bundle, to_score
+from sparkml_axnn.bundle import Bundle
 from sparkml_axnn.engine import Rows
 from sparkml_axnn.engine.rows import Batches
 from sparkml_axnn.errors import InputError
@@ -37,7 +37,7 @@ def _near_cutoff(bundle: Bundle, batches: Batches) -> Iterator[Nearest]:
     config = bundle.config
     for examples, lot in with_lots(batches, config.seed):
         margin = bundle.predictor.predict(examples.matrix)
-        passes = ~bundle.is_adverse(to_score(margin, config))
+        passes = ~bundle.is_adverse(bundle.to_score(margin))
         yield Nearest.among(examples, passes, -config.decision.sign * margin, lot, config.reasons.reference_rows)
 
 

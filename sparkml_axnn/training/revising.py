@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from sparkml_axnn.bundle import Bundle, to_score
+from sparkml_axnn.bundle import Bundle
 from sparkml_axnn.config import Config
 from sparkml_axnn.engine import Rows
 from sparkml_axnn.errors import InputError
@@ -91,8 +91,8 @@ def _refit(bundle: Bundle, rows: Rows, impact: Impact) -> Bundle:
     rows = rows.respelled(needed_columns(config, [], splitter))
     with encoded_examples(rows, config, bundle.encoder, splitter) as examples:
         if impact.cutoff:
-            evaluation = evaluate(examples, bundle.predictor, config, is_split=splitter is not None)
-            bundle = replace(bundle, cutoff=fix_cutoff(config, evaluation))
+            evaluation = evaluate(examples, bundle, is_split=splitter is not None)
+            bundle = replace(bundle, cutoff=fix_cutoff(bundle, evaluation))
         return with_reference(bundle, examples, None) if impact.reference else bundle
 
 
@@ -105,7 +105,7 @@ def _count_changes(old: Bundle, new: Bundle, rows: Rows) -> dict[str, int]:
 def _moves(old: Bundle, new: Bundle, batch: pa.RecordBatch) -> Counter[tuple[str, str]]:
     was_scored, is_scored = (bundle.rules.first_met(batch) == SCORABLE for bundle in (old, new))
     either, score = was_scored | is_scored, np.zeros(len(batch))
-    score[either] = to_score(new.predictor.predict(new.encoder.encode(batch.filter(either)).matrix), new.config)
+    score[either] = new.to_score(new.predictor.predict(new.encoder.encode(batch.filter(either)).matrix))
     outcomes = np.where(was_scored, old.is_adverse(score), 2), np.where(is_scored, new.is_adverse(score), 2)
     pairs, counts = np.unique(outcomes, axis=1, return_counts=True)
     return Counter(

@@ -13,6 +13,7 @@ from sparkml_axnn.training.boosting import BoostingTrainer
 from sparkml_axnn.training.development import encoded_examples, select_rows
 from sparkml_axnn.training.finishing import finish, read_reference_file
 from sparkml_axnn.training.fitting import Trainer
+from sparkml_axnn.training.forests import ForestTrainer
 from sparkml_axnn.training.logistic.trainer import LogisticTrainer
 from sparkml_axnn.training.networks import NetworkTrainer
 from sparkml_axnn.training.split import PARTS, TRAIN, VALIDATION, Splitter
@@ -22,6 +23,7 @@ log = logging.getLogger(__name__)
 
 _TRAINERS: dict[str, type[Trainer]] = {
     "xgboost": BoostingTrainer,
+    **dict.fromkeys(("random_forest", "cart"), ForestTrainer),
     "logistic": LogisticTrainer,
     **dict.fromkeys(("ffnn", "gamnet", "xnn", "axnn"), NetworkTrainer),
 }

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from sparkml_axnn.trees.nodes import LEAF, Nodes
 
@@ -16,11 +16,27 @@ class LinkedTrees(NamedTuple):
     left: NDArray[np.int64]
     right: NDArray[np.int64]
     column: NDArray[np.int64]
-    threshold: NDArray[np.float32]
+    threshold: NDArray[np.floating]  # float32, by the time that they are laid out
     missing_right: NDArray[np.bool_]
     value: NDArray[np.floating]
     cover: NDArray[np.float64]
-    right_categories: Mapping[int, Sequence[int]]  # by categorical split
+    right_categories: Mapping[int, ArrayLike]  # by categorical split
+
+
+def join_trees(parts: Sequence[LinkedTrees]) -> LinkedTrees:
+    starts = np.cumsum([0, *(len(part.left) for part in parts[:-1])]).tolist()
+    moved = [
+        part._replace(
+            roots=part.roots + start,
+            left=np.where(part.left < 0, -1, part.left + start),
+            right=np.where(part.left < 0, -1, part.right + start),
+            right_categories={node + start: codes for node, codes in part.right_categories.items()},
+        )
+        for part, start in zip(parts, starts, strict=True)
+    ]
+    *arrays, categories = zip(*moved, strict=True)
+    merged = {node: codes for own in categories for node, codes in own.items()}
+    return LinkedTrees._make([*map(np.concatenate, arrays), merged])
 
 
 def to_preorder(trees: LinkedTrees) -> Nodes:
@@ -50,7 +66,7 @@ def to_preorder(trees: LinkedTrees) -> Nodes:
     order = np.argsort(place)[np.count_nonzero(place < 0) :]
     is_leaf = left[order] < 0
     category_sets = {
-        int(place[node]): codes
+        int(place[node]): np.asarray(codes, np.int64)
         for node, codes in trees.right_categories.items()
         if place[node] >= 0 and left[node] >= 0
     }
@@ -69,12 +85,12 @@ def to_preorder(trees: LinkedTrees) -> Nodes:
     )
 
 
-def _bit_sets(sets: Mapping[int, Sequence[int]], n_nodes: int) -> tuple[NDArray[np.int32], NDArray[np.uint32]]:
+def _bit_sets(sets: Mapping[int, NDArray[np.int64]], n_nodes: int) -> tuple[NDArray[np.int32], NDArray[np.uint32]]:
     words = np.zeros(n_nodes + 1, np.int32)
     for node, codes in sets.items():
-        words[node + 1] = max(codes, default=0) // 32 + 1
+        words[node + 1] = codes.max(initial=0) // 32 + 1
     start = np.cumsum(words, dtype=np.int32)
-    bits = np.zeros(32 * int(start[-1]), np.bool_)
+    members = np.zeros(start[-1], np.uint32)
     for node, codes in sets.items():
-        bits[32 * int(start[node]) :][list(codes)] = True
-    return start, np.packbits(bits, bitorder="little").view(np.uint32)
+        np.bitwise_or.at(members, start[node] + codes // 32, (1 << codes % 32).astype(np.uint32))
+    return start, members

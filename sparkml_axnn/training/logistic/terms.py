@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from sparkml_axnn.features.bins import bin_edges
 from sparkml_axnn.ridges.main_effects import Curve
 
 _INFINITE = 1e36  # Beyond this, a value was an infinity before it was encoded.
@@ -53,12 +54,7 @@ def category_term(n_levels: int, codes: NDArray[np.float32], weights: NDArray[np
 
 def binned_term(max_bins: int, values: NDArray[np.float32], weights: NDArray[np.float64]) -> Term:
     """A coefficient is the step from one bin to the next: the penalty joins neighbours, and a sign keeps order."""
-    distinct = np.unique(values)
-    edges = distinct[1:]
-    if len(distinct) > max_bins:
-        tops = np.quantile(values, np.arange(1, max_bins) / max_bins, weights=weights, method="inverted_cdf")
-        # A bin ends after a tied value, unless that value is the largest: then one ends before it.
-        edges = np.unique(distinct[np.minimum(np.searchsorted(distinct, tops, side="right"), len(distinct) - 1)])
+    edges = bin_edges(values, weights, max_bins)
     return _stepwise(edges, np.tri(len(edges) + 1, len(edges), -1), values, weights)
 
 

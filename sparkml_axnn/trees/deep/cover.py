@@ -123,7 +123,10 @@ def _ascend(
     depth, parent, n_points = nodes.depth[node], nodes.parent[node], stack.terms.shape[3]
     is_split = nodes.column[node] != LEAF
     source, scale = stack.terms[depth, np.int64(is_split)], np.float32(1 if is_split else nodes.value[node])
-    target, sibling = stack.terms[depth - 1, 1], stack.terms[len(stack.terms) - 1 if node == parent + 1 else depth - 1, 1]
+    target, sibling = (
+        stack.terms[depth - 1, 1],
+        stack.terms[len(stack.terms) - 1 if node == parent + 1 else depth - 1, 1],
+    )
     met_before, met, constants = stack.met[nodes.depth[paths.earlier[parent]]], stack.met[depth], stack.constants[depth]
     for chunk in range(n_chunks):
         _credit(source, scale, sibling, target, met_before, met, chunk, constants, n_points, out, row)
@@ -145,7 +148,15 @@ def _offset(builder: Any, chunk: Any, n_points: Any, point: Any) -> Any:
 
 @step(types.void)
 def _multiply(
-    builder: Any, source: Any, target: Any, met_before: Any, met: Any, chunk: Any, constants: Any, n_points: Any, share: Any
+    builder: Any,
+    source: Any,
+    target: Any,
+    met_before: Any,
+    met: Any,
+    chunk: Any,
+    constants: Any,
+    n_points: Any,
+    share: Any,
 ) -> None:
     """A child's products from its parent's. Rows that had already missed the player take the plain share."""
     met_before, met = _lanes_of(builder, met_before, chunk), _lanes_of(builder, met, chunk)

@@ -1,0 +1,1 @@
+"""Grow CART trees and forests from histograms that add up exactly across workers."""

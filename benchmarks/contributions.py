@@ -41,7 +41,7 @@ def fastest_woodelf(booster: xgb.Booster, rows: pd.DataFrame, reference: pd.Data
     return min(WOODELF_CALLS, key=lambda name: timed(partial(WOODELF_CALLS[name], sample, rows, reference))[0])
 
 
-def _slow_peers(booster: xgb.Booster, reference: pd.DataFrame | None) -> dict[str, Callable]:
+def slow_peers(booster: xgb.Booster, reference: pd.DataFrame | None) -> dict[str, Callable]:
     """Each starts its peer, and returns a function of the rows."""
 
     def start_shap() -> Callable:
@@ -54,7 +54,7 @@ def _slow_peers(booster: xgb.Booster, reference: pd.DataFrame | None) -> dict[st
     return {"shap": start_shap} | ({"pred_contribs": start_xgboost} if reference is None else {})
 
 
-def _rows_apart(theirs: np.ndarray, expected: np.ndarray) -> int:
+def rows_apart(theirs: np.ndarray, expected: np.ndarray) -> int:
     return int(np.sum(np.abs(theirs - expected).max(axis=1) > 1e-5))
 
 
@@ -67,12 +67,12 @@ def compare(depth: int, reference: pd.DataFrame | None) -> dict:
 
     entry = fastest_woodelf(booster, rows, reference)
     seconds, values = timed(partial(WOODELF_CALLS[entry], booster, rows, reference))
-    peers, differences = {"Woodelf": seconds}, {"Woodelf": _rows_apart(values, expected)}
-    for name, start in _slow_peers(booster, reference).items():
+    peers, differences = {"Woodelf": seconds}, {"Woodelf": rows_apart(values, expected)}
+    for name, start in slow_peers(booster, reference).items():
         count = _SLOW_PEER_ROWS["pred_contribs" if reference is None else name]
         start_up, explain = timed(start)
         seconds, values = timed(partial(explain, rows.head(count)))
-        peers[name], differences[name] = start_up + seconds * N_ROWS / count, _rows_apart(values, expected[:count])
+        peers[name], differences[name] = start_up + seconds * N_ROWS / count, rows_apart(values, expected[:count])
     return {
         "depth": depth,
         "reference": "tree_path" if reference is None else f"{len(reference):,} rows",

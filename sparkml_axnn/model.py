@@ -147,7 +147,7 @@ def train(df: Any, config: ConfigSource) -> Model:
 
 
 def import_model(fitted: Any, df: Any, config: ConfigSource) -> Model:
-    """Wrap an XGBoost Booster, estimator or model file. `df` gives the reference and the metrics."""
-    from sparkml_axnn.training.importing import import_bundle
+    """Wrap trees from XGBoost, LightGBM, scikit-learn or MLlib, or their file. `df` gives the reference."""
+    from sparkml_axnn.training.importing.job import import_bundle
 
     return Model(import_bundle(fitted, rows_of(df), load_config(config)))

@@ -187,7 +187,7 @@ def meets(condition, rows):
     values, (span, _, listed) = rows[name], condition.strip("()").partition(" is ")
     result = pd.Series(False, rows.index)
     if span != name:
-        in_range = values.notna() if "has a value" in span else rows.eval(span.removesuffix(", or"))
+        in_range = values.notna() if "has an ordinary value" in span else rows.eval(span.removesuffix(", or"))
         result |= in_range & ~values.isin([-7, -8])
     for word in filter(None, re.split(", | or ", listed)):
         text = word.removeprefix("special ").strip("'")

@@ -11,7 +11,9 @@ import xgboost as xgb
 
 from sparkml_axnn.predictor import Reference
 from sparkml_axnn.trees.ensemble import TreeEnsemble
-from sparkml_axnn.trees.explainer import TreeExplainer
+from sparkml_axnn.trees.explainer import TABLE_BUDGET, TreeExplainer
+from sparkml_axnn.trees.paths import trace_paths
+from sparkml_axnn.trees.prediction import add_by_masks, add_by_steps
 from sparkml_axnn.trees.preorder import LinkedTrees, to_preorder
 from sparkml_axnn.trees.xgboost_format import parse_booster
 from tests.oracles import against_cover, against_reference, assert_close
@@ -78,6 +80,53 @@ def test_a_depth_15_forest_equals_enumeration(seed):
     assert not all(section.tabled for section in explainer._sections)
     expected, _ = against_reference(margin_of(booster), rows[:10], rows[-5:], np.ones(5), np.arange(10))
     assert_close(explainer.contributions(rows[:10]), expected, ensemble.predict(rows[:10]))
+
+
+def lopsided_model(seed, depth, n_columns):
+    """Splits chip the largest of these noisy labels away one at a time, which makes for long paths."""
+    rng = np.random.default_rng(seed)
+    rows = rng.normal(size=(1500, n_columns)).astype(np.float32)
+    rows[rng.random(rows.shape) < 0.05] = np.nan
+    settings = {"max_depth": depth, "reg_lambda": 0, "colsample_bynode": 0.5, "eta": 1, "seed": seed}
+    booster = xgb.train(settings, xgb.DMatrix(rows, rng.laplace(size=1500)), 1)
+    ensemble = parse_booster(booster.save_raw("json")).ensemble
+    assert ensemble.max_depth == depth
+    return booster, ensemble, rows
+
+
+@pytest.mark.parametrize(("depth", "n_players"), [(16, 9), (20, 10), (25, 4), (30, 9), (30, 10)])
+def test_both_games_equal_enumeration_down_to_depth_30(depth, n_players):
+    booster, ensemble, rows = lopsided_model(depth + n_players, depth, 12)
+    players, weights, loans = random_players(depth, 12, n_players), np.arange(1.0, 8), rows[:40]
+    expected, _ = against_reference(margin_of(booster), loans, rows[-7:], weights, players)
+    for budget in (0, TABLE_BUDGET):
+        explainer = TreeExplainer(ensemble, players, Reference(rows[-7:], weights), budget)
+        assert_close(explainer.contributions(loans), expected, ensemble.predict(loans))
+    expected, _ = against_cover(booster, loans, players)
+    assert_close(TreeExplainer(ensemble, players, None).contributions(loans), expected, ensemble.predict(loans))
+
+
+def test_paths_of_more_than_16_players_equal_shaps_values():
+    booster, ensemble, rows = lopsided_model(0, 30, 40)
+    assert trace_paths(ensemble.nodes, np.arange(40, dtype=np.int32)).n_slots.max() > 16
+    background, margin = rows[-100:], ensemble.predict(rows)
+    # shap's own path-dependent values miss the margin by 4e-3 at this depth, hence their looser tolerance.
+    for reference, peer, tolerance in ((Reference(background, np.ones(100)), background, 1e-5), (None, None, 2e-3)):
+        explainer = TreeExplainer(ensemble, np.arange(40), reference)
+        actual = explainer.contributions(rows)
+        expected = shap.TreeExplainer(booster, peer).shap_values(rows[:100], check_additivity=False)
+        assert_close(actual[:100], expected, margin[:100], tolerance)
+        assert_close(actual.sum(axis=1) + explainer.base_value, margin, margin)
+
+
+@pytest.mark.parametrize("depth", [0, 3, 12])
+def test_masks_and_steps_predict_the_same_bits(depth):
+    _, ensemble, rows = random_model(depth, depth or 1, gamma=0 if depth else 1e9)
+    tiles = ensemble.tiles(rows)
+    by_masks, by_steps = np.zeros((2, tiles.values.size // 9), np.float32)
+    add_by_masks(ensemble.nodes, ensemble.max_depth, tiles, by_masks)
+    add_by_steps(ensemble.nodes, ensemble.steps, tiles, by_steps)
+    np.testing.assert_array_equal(by_steps, by_masks)
 
 
 @pytest.mark.parametrize(
@@ -187,8 +236,10 @@ def test_a_row_gets_the_same_bits_in_any_batch_and_the_same_values_without_table
 
 def _digest_of_contributions():
     _, ensemble, rows = random_model(3, 9, nthread=1)
-    explainer = TreeExplainer(ensemble, np.arange(9), Reference(rows[:50], np.ones(50)))
-    return hash((*explainer.contributions(rows).ravel().tolist(), *ensemble.predict(rows).tolist()))
+    reference = Reference(rows[:50], np.ones(50))
+    games = [(reference, TABLE_BUDGET), (reference, 0), (None, 0)]
+    values = [TreeExplainer(ensemble, np.arange(9) % 8, *game).contributions(rows) for game in games]
+    return hash((*np.ravel(values).tolist(), *ensemble.predict(rows).tolist()))
 
 
 def test_a_cpu_without_wide_vectors_gives_the_same_bits(tmp_path):

@@ -79,7 +79,9 @@ def train(
 @app.command("import")
 def import_(
     config: ConfigPath,
-    source: Annotated[str, Option("--from", metavar="FILE", help="An XGBoost model, saved as .json or .ubj.")],
+    source: Annotated[
+        str, Option("--from", metavar="FILE", help="XGBoost's .json or .ubj, LightGBM's .txt, or an MLlib folder.")
+    ],
     out: ModelOut,
     data: DevelopmentData = None,
     where: Where = None,
@@ -90,7 +92,7 @@ def import_(
     """Wrap a model that was trained elsewhere."""
     settings, context = with_data(load_config(config), data, where), Context(master, conf)
     context.check_model_output(out, overwrite, [source])
-    from sparkml_axnn.training.importing import import_bundle
+    from sparkml_axnn.training.importing.job import import_bundle
 
     bundle = import_bundle(source, context.development_rows(settings, out), settings)
     _save(bundle, out, overwrite)

@@ -1,6 +1,7 @@
 """A single tree as rules, one for each leaf, from which a loan can be scored by hand."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -53,7 +54,7 @@ def _condition(nodes: Nodes, source: Input, tests: list[_Test]) -> str:
             f"special {flag}" for flag, column in zip(flags, source.columns[1:], strict=True) if passes(np.nan, column)
         ]
         edges = np.array([nodes.threshold[split] for split, _ in tests if nodes.column[split] == main], np.float32)
-        ranges = [_range(source.name, low, high) for low, high in _pieces(edges) if passes(low)]
+        ranges = [_range(source.name, low, high) for low, high in _pieces(edges) if passes(float(low))]
     named += ["missing"] if passes(np.nan) else []
     listed = " or ".join(filter(None, [", ".join(named[:-1]), *named[-1:]]))
     if not ranges:
@@ -70,11 +71,11 @@ def _goes_right(nodes: Nodes, split: int, value: float) -> bool:
 
 def _pieces(edges: NDArray[np.float32]) -> Iterator[tuple[np.float32, np.float32]]:
     ends = np.unique(np.append(edges, np.array([-np.inf, np.inf], np.float32)))
-    return zip(ends, ends[1:], strict=False)
+    return pairwise(ends)
 
 
 def _range(name: str, low: np.float32, high: np.float32) -> str:
     lower, upper = (np.format_float_positional(end, trim="-") for end in (low, high))
     if np.isinf(low):
-        return f"{name} has a value" if np.isinf(high) else f"{name} < {upper}"
+        return f"{name} has an ordinary value" if np.isinf(high) else f"{name} < {upper}"
     return f"{name} >= {lower}" if np.isinf(high) else f"{lower} <= {name} < {upper}"

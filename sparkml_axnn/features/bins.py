@@ -24,7 +24,7 @@ def bins_of(values: NDArray[np.floating], edges: NDArray[np.floating]) -> NDArra
         half = np.uint32(span // 2)
         for row in range(len(values)):
             bins[row] += half * np.uint32(values[row] >= edges[bins[row] + half - np.uint32(1)])
-        span -= half
+        span -= span // 2
     for row in range(len(values)):
         if np.isnan(values[row]):
             bins[row] = len(edges) + 1

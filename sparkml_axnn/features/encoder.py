@@ -8,10 +8,10 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
+from sparkml_axnn.errors import InputError
 from sparkml_axnn.features.matching import MISSING, OTHER, find
 from sparkml_axnn.features.numbers import is_text, parse_text, to_numbers
-
-_LARGEST = 1e37  # Infinities stop here: beyond real values, with room left for XGBoost's last bin edge.
+from sparkml_axnn.features.precision import LARGEST, Narrowing
 
 
 class Input(BaseModel, frozen=True):
@@ -40,7 +40,12 @@ class Encoded(NamedTuple):
 class Encoder(BaseModel, frozen=True):
     inputs: list[Input]
     column_names: list[str]
-    missing_value: float | None = None  # what an imported model was trained to read as missing
+    # The rest says how an imported model's library reads its columns.
+    missing_value: float | None = None  # what it was trained to read as missing
+    missing_in_codes: bool = True  # whether a category's code can be that value too
+    zero_up_to: float = 0  # the size up to which a number counts as zero
+    edges: dict[int, list[float]] = {}  # by column, where it compares doubles
+    complete_columns: list[int] = []  # in which it has no score for a missing value
 
     @property
     def names(self) -> list[str]:
@@ -63,6 +68,10 @@ class Encoder(BaseModel, frozen=True):
     def _special_numbers(self) -> list[NDArray[np.float64]]:
         return [parse_text(pa.array(source.specials, pa.string()))[0] for source in self.inputs]
 
+    @cached_property
+    def _narrowings(self) -> dict[int, Narrowing]:
+        return {column: Narrowing(edges) for column, edges in self.edges.items()}
+
     def encode(self, batch: pa.RecordBatch) -> Encoded:
         matrix = np.empty((len(batch), len(self.column_names)), np.float32, order="F")
         states = np.empty((len(self.inputs), len(batch)), np.int16)
@@ -73,7 +82,17 @@ class Encoder(BaseModel, frozen=True):
             else:
                 unseen[index] = _encode_levels(source, batch[source.name], matrix, states[index])
         if self.missing_value is not None:
-            matrix[matrix == np.float32(self.missing_value)] = np.nan
+            is_missing = matrix == np.float32(self.missing_value)
+            if not self.missing_in_codes:
+                is_missing[:, [source.columns[0] for source in self.inputs if source.kind == "categorical"]] = False
+            matrix[is_missing] = np.nan
+        for column in self.complete_columns:
+            if np.isnan(matrix[:, column]).any():
+                raise InputError(
+                    f"Column '{self.column_names[column]}' has a missing or unknown value, and the imported model "
+                    "has no score for one. Fill it as in training, name that filler as import.missing, "
+                    "or add a no_score rule."
+                )
         return Encoded(matrix, states, unseen)
 
     def _encode_numbers(
@@ -81,12 +100,16 @@ class Encoder(BaseModel, frozen=True):
     ) -> None:
         source = self.inputs[index]
         numbers = to_numbers(column, source.name, source.specials)
+        if self.zero_up_to:
+            numbers = np.where(np.abs(numbers) <= self.zero_up_to, 0, numbers)
         absent = np.isnan(numbers)
         state[:] = OTHER
         if self.missing_value:  # A zero that a sparse matrix dropped is still a zero to the customer.
             state[numbers == self.missing_value] = MISSING
         values = matrix[:, source.columns[0]]
-        np.clip(numbers, -_LARGEST, _LARGEST, out=values)
+        np.clip(numbers, -LARGEST, LARGEST, out=values)
+        if source.columns[0] in self.edges:
+            self._narrowings[source.columns[0]].hold(numbers, values)
         if absent.any():
             values[absent] = np.nan  # one NaN bit pattern, for hashing
             is_worded = source.specials and is_text(column.type)

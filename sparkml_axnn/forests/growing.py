@@ -72,7 +72,7 @@ class Grower:
         self._spare = np.empty_like(self._bag)
         self._nodes = _leaves(1)
         self._nodes["stop"], self._nodes["bounds"] = len(self._bag), (-np.inf, np.inf)
-        self._nodes["sums"] = team.total(np.ones(len(self._bag)) @ self._bag)
+        self._nodes["sums"] = team.total(np.einsum("ij->j", self._bag))
         self._right_categories: dict[int, NDArray[np.intp]] = {}
 
     def grow(self, scale: LabelScale) -> LinkedTrees:
@@ -120,10 +120,10 @@ class Grower:
     def _record(self, nodes: NDArray[np.int64], splits: Splits, middle: NDArray[np.int64]) -> None:
         columns, is_split = self._plan.columns, splits.column != LEAF
         missing_bin = np.where(is_split, columns.n_bins[splits.column] - 1, 0)
-        found = {"column": splits.column, "gain": splits.gain, "first_right": splits.first_right, "middle": middle}
-        found |= {"left_sums": splits.left, "missing_right": splits.goes_right[np.arange(len(nodes)), missing_bin]}
-        for name, values in found.items():
-            self._nodes[name][nodes] = values
+        for name in ("column", "gain", "first_right"):
+            self._nodes[name][nodes] = getattr(splits, name)
+        self._nodes["middle"][nodes], self._nodes["left_sums"][nodes] = middle, splits.left
+        self._nodes["missing_right"][nodes] = splits.goes_right[np.arange(len(nodes)), missing_bin]
         for place in np.flatnonzero(is_split & columns.is_category[splits.column]):
             self._right_categories[int(nodes[place])] = np.flatnonzero(splits.goes_right[place, : missing_bin[place]])
 

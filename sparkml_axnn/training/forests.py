@@ -3,6 +3,7 @@
 import logging
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -90,7 +91,7 @@ def _fit(plan: Plan, is_binary: bool, copied_bytes: int, batches: Batches, worke
     return _grow(plan, sample, scale, ALONE, numbers[team.rank :: team.size], worker.threads)
 
 
-def _read(plan: Plan, batches: Batches) -> list[NDArray[np.generic]]:
+def _read(plan: Plan, batches: Batches) -> list[NDArray[Any]]:
     nothing = np.empty((0, len(plan.edges)), np.float32)
     pieces = [(binned(nothing, plan.edges), np.empty(0, np.uint64), np.empty(0), np.empty(0))]
     for examples, lot in with_lots(batches, plan.seed):

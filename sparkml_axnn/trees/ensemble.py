@@ -11,7 +11,7 @@ from sparkml_axnn.trees.nodes import Nodes, Tiles, aligned_zeros, to_tiles
 from sparkml_axnn.trees.prediction import Steps, add_by_masks, add_by_steps, steps_of
 from sparkml_axnn.trees.simd import TILE
 
-_MASKS_PAY_BELOW = 50  # nodes for each level of a tree; past that, few rows share a node
+_MASKS_PAY_BELOW = 25  # nodes for each level of a tree; past that, few rows share a node
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +65,8 @@ class TreeEnsemble:
 
     @cached_property
     def _is_bushy(self) -> bool:
-        return len(self.nodes.column) > _MASKS_PAY_BELOW * np.maximum.reduceat(self.nodes.depth, self.roots).sum()
+        levels = int(np.maximum.reduceat(self.nodes.depth, self.roots).sum())
+        return len(self.nodes.column) > _MASKS_PAY_BELOW * levels
 
     def predict(self, matrix: NDArray[np.float32]) -> NDArray[np.float64]:
         """The margin of each row of a (rows, columns) matrix, in which NaN means missing."""

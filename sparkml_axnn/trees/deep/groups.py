@@ -18,7 +18,7 @@ WORD = 16
 class Groups(NamedTuple):
     """A stack of groupings. Level 0 is one group of all rows, and level d + 1 follows the split at depth d."""
 
-    count: NDArray[np.int64]  # by level
+    size: NDArray[np.int64]  # by level: how many groups
     number: NDArray[np.uint32]  # (level, row): twice the row's group, which leaves a bit for the next split
     before: NDArray[np.uint16]  # (level, word, group): its pattern above the level's split
     went_right: NDArray[np.uint16]  # (level, group)
@@ -47,7 +47,7 @@ def enter(groups: Groups, level: int, slot: int, is_right: bool) -> None:
     for word in range(len(groups.missed)):
         before, missed = groups.before[level, word], groups.missed[word]
         bit = np.uint16(1 << slot % WORD if slot // WORD == word else 0)
-        for group in range(groups.count[level]):
+        for group in range(groups.size[level]):
             missed[group] = before[group] | (bit if went_right[group] != side else np.uint16(0))
 
 
@@ -58,7 +58,7 @@ def refine(groups: Groups, level: int, n_rows: int) -> None:
     Groups keep their order, so neighbours have like patterns, and sums over them do not depend on the batch.
     """
     number, occurs, renumbered = groups.number[level], groups.occurs, groups.renumbered
-    n_keys, went_right = 2 * groups.count[level - 1], groups.went_right[level]
+    n_keys, went_right = 2 * groups.size[level - 1], groups.went_right[level]
     for row in range(n_rows):
         occurs[number[row]] = 1
     count = np.uint64(0)
@@ -66,7 +66,7 @@ def refine(groups: Groups, level: int, n_rows: int) -> None:
         renumbered[key], went_right[count] = count + count, key & 1
         count += np.uint64(occurs[key])
         occurs[key] = 0
-    groups.count[level] = count
+    groups.size[level] = count
     for word in range(len(groups.missed)):
         before, missed = groups.before[level, word], groups.missed[word]
         for key in range(n_keys):  # A key that does not occur is overwritten by the next that does.

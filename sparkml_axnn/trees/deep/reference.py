@@ -126,7 +126,7 @@ def _walk(
 @inlined
 def _enter_both(nodes: Nodes, paths: Paths, node: int, loans: Groups, reference: Groups) -> None:
     parent = nodes.parent[node]
-    slot, is_right = (paths.slot[parent], node != parent + 1) if parent >= 0 else (np.int32(0), False)
+    slot, is_right = (paths.slot[parent], node != parent + 1) if parent >= 0 else (0, False)
     enter(loans, nodes.depth[node], slot, is_right)
     enter(reference, nodes.depth[node], slot, is_right)
 
@@ -135,13 +135,13 @@ def _enter_both(nodes: Nodes, paths: Paths, node: int, loans: Groups, reference:
 def _split_reference(reference: _Reference, level: int, right: NDArray[np.uint64], loans: Groups) -> bool:
     """Drop the rows that miss a player whom every loan misses, which is most for a small batch. Are any left?"""
     groups, is_kept = reference.groups, reference.groups.renumbered
-    for group in range(groups.count[level - 1]):
+    for group in range(groups.size[level - 1]):
         is_kept[group] = 1
     for word in range(len(loans.missed)):
         ours, theirs, common = loans.missed[word], groups.missed[word], np.uint16(0xFFFF)
-        for group in range(loans.count[level - 1]):
+        for group in range(loans.size[level - 1]):
             common &= ours[group]
-        for group in range(groups.count[level - 1]):
+        for group in range(groups.size[level - 1]):
             is_kept[group] &= theirs[group] & common == 0
     old_rows, old_numbers = reference.rows[level - 1], groups.number[level - 1]
     rows, numbers, count = reference.rows[level], groups.number[level], np.uint64(0)
@@ -157,9 +157,9 @@ def _split_reference(reference: _Reference, level: int, right: NDArray[np.uint64
 @hot_kernel
 def _fill_table(nodes: Nodes, paths: Paths, split: int, loans: Groups, reference: _Reference, leaf: _Leaf) -> None:
     level, weights = nodes.depth[split] + 1, reference.group_weights
-    n_groups, n_slots = loans.count[level], paths.n_slots[split + 1]
+    n_groups, n_slots = loans.size[level], paths.n_slots[split + 1]
     rows, numbers = reference.rows[level], reference.groups.number[level]
-    for group in range(reference.groups.count[level]):
+    for group in range(reference.groups.size[level]):
         weights[group] = 0.0
     for place in range(reference.n_rows[level]):
         weights[numbers[place] >> np.uint32(1)] += reference.weights[rows[place]]
@@ -169,12 +169,13 @@ def _fill_table(nodes: Nodes, paths: Paths, split: int, loans: Groups, reference
         for group in range(n_groups):
             for slot in range(WORD):
                 table[group, slot] = 0
-    for child in (np.int64(split + 1), np.int64(nodes.end[split + 1])):
+    for side in range(2):
+        child = nodes.end[split + 1] if side else split + 1
         if nodes.column[child] != LEAF or nodes.value[child] == 0:
             continue
         _enter_both(nodes, paths, child, loans, reference.groups)
         _index_loans(loans, n_groups, n_slots, leaf)
-        for group in range(reference.groups.count[level]):
+        for group in range(reference.groups.size[level]):
             worth = np.float32(weights[group] * nodes.value[child])
             _pair(reference.groups.missed, group, worth, n_groups, n_words, leaf)
         for word in range(n_words):
@@ -224,12 +225,13 @@ def _pair(
             while partners:  # Four at a time, as writing past the end costs less than a mispredicted branch.
                 for _ in range(4):
                     listed[place] = base + trailing_zeros(partners)
-                    place, partners = place + np.uint64(1), partners & (partners - np.uint64(1))
+                    place += np.uint64(1)
+                    partners &= partners - np.uint64(1)
     gains, losses = leaf.gains[size], leaf.losses[size]
     for word in range(n_words):
         table, members = leaf.table[word], they_missed[word, theirs]
-        for place in range(count):
-            ours = listed[place]
+        for index in range(count):
+            ours = listed[index]
             our_size = leaf.size[ours]
             add_members(table, np.int64(ours) * WORD, members, worth, gains[our_size])
             if word == 0:

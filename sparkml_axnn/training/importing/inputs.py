@@ -13,20 +13,23 @@ from sparkml_axnn.features.encoder import Input
 from sparkml_axnn.features.matching import OTHER, find
 from sparkml_axnn.features.names import folded_name
 from sparkml_axnn.features.profile import Profile, known_levels
-from sparkml_axnn.trees.xgboost_format import ParsedBooster
+from sparkml_axnn.training.importing.foreign import Foreign
 
 
-def column_names(booster: ParsedBooster, config: Config) -> list[str]:
-    names = booster.column_names or config.data.features or []
-    if len(names) != booster.ensemble.n_columns:
+def column_names(foreign: Foreign, config: Config, available: Sequence[str]) -> list[str]:
+    names = foreign.column_names or config.data.features or []
+    if len(names) != foreign.ensemble.n_columns:
         raise InputError(
-            f"The model's file does not name its {booster.ensemble.n_columns} columns. "
+            f"The model does not name its {foreign.ensemble.n_columns} columns. "
             "List them under data.features, in the order of training."
         )
-    return names
+    # LightGBM saves a name's spaces as underscores.
+    spaced = {folded_name(name).replace(" ", "_"): name.strip() for name in available if foreign.source == "LightGBM"}
+    present = set(map(folded_name, available))
+    return [name if folded_name(name) in present else spaced.get(folded_name(name), name) for name in names]
 
 
-def plan_inputs(booster: ParsedBooster, names: list[str], config: Config, available: Sequence[str]) -> list[Input]:
+def plan_inputs(foreign: Foreign, names: list[str], config: Config, available: Sequence[str]) -> list[Input]:
     """Dummies are read from the data where it has them, and are otherwise made from their source column."""
     settings, present = config.import_, set(map(folded_name, available))
     feature_of = {name: name for name in names}
@@ -51,11 +54,11 @@ def plan_inputs(booster: ParsedBooster, names: list[str], config: Config, availa
                 name=feature, feature=feature, kind="one_hot", columns=columns, levels=levels, specials=specials
             )
             inputs |= dict.fromkeys(columns, source)
-    if stray := [name for name in settings.categories if name not in [names[column] for column in booster.levels]]:
+    if stray := [name for name in settings.categories if name not in [names[column] for column in foreign.levels]]:
         raise InputError(f"import.categories names {listing(stray)}, which the model does not split as a category.")
     for column, name in enumerate(names):
         if column not in inputs:
-            levels = _levels(booster, column, name, config) if column in booster.levels else []
+            levels = _levels(foreign, column, name, config) if column in foreign.levels else []
             specials = config.data.specials(name) if feature_of[name] == name else []
             inputs[column] = Input(
                 name=name,
@@ -80,12 +83,12 @@ def _level(dummy: str, feature: str, patterns: Sequence[str]) -> str:
     )
 
 
-def _levels(booster: ParsedBooster, column: int, name: str, config: Config) -> list[str]:
-    saved, stated = booster.levels[column], config.import_.categories.get(name)
+def _levels(foreign: Foreign, column: int, name: str, config: Config) -> list[str]:
+    saved, stated = foreign.levels[column], config.import_.categories.get(name)
     levels = stated or [level.strip() for level in saved or []]
     if not levels:
         raise InputError(
-            f"The model's file does not name the categories of '{name}'. "
+            f"The model does not name the categories of '{name}'. "
             f"List them under import.categories.{name}, in the order of their codes."
         )
     if saved and levels != [level.strip() for level in saved]:

@@ -8,10 +8,14 @@ from typing import Any, TypeVar
 import pandas as pd
 
 from sparkml_axnn.bundle import Bundle, files
+from sparkml_axnn.bundle.scorecard import scorecard
 from sparkml_axnn.config import Config, ConfigSource, load_config, load_revision
+from sparkml_axnn.diagnostics.decomposition import Decomposition
 from sparkml_axnn.diagnostics.effect_curves import effect_curve
 from sparkml_axnn.diagnostics.effects import effect_values, effects
-from sparkml_axnn.diagnostics.scorecard import scorecard
+from sparkml_axnn.diagnostics.loans import gather
+from sparkml_axnn.diagnostics.portfolio import open_portfolio
+from sparkml_axnn.diagnostics.shap_format import explanation
 from sparkml_axnn.engine import rows_of
 from sparkml_axnn.errors import InputError
 from sparkml_axnn.io.publishing import FolderKind, publishing
@@ -83,6 +87,10 @@ class Model:
         ).frame()
         return scores
 
+    def explanation(self, rows: Any) -> Any:
+        """The rows' contributions as a `shap.Explanation`, with a column for each code."""
+        return explanation(gather(rows_of(rows), self.bundle), self.bundle)
+
     def udf(self, contributions: bool = False) -> Callable[..., Any]:
         """A pandas UDF from a struct of the inputs, bound by name, to a struct of the output columns."""
         return scoring_udf(self.bundle, contributions=contributions)
@@ -99,7 +107,10 @@ class Model:
 
     def effects(self, df: Any) -> pd.DataFrame:
         """A ridge model's main effects and interactions over `df`: `term`, `order` and `importance`, largest first."""
-        return effects(rows_of(df), self.bundle)
+        Decomposition(self.bundle)  # refuses other models before any row is read
+        is_regression = self.config.data.task == "regression"
+        with open_portfolio(rows_of(df), self.bundle, with_labels=is_regression) as portfolio:
+            return effects(portfolio, over_target=is_regression)
 
     def effect_values(self, df: Frame) -> Frame:
         """Each row's `intercept` and `effect_TERM` columns, which sum to its margin."""

@@ -2,7 +2,9 @@
 
 import platform
 from contextlib import suppress
+from datetime import UTC, datetime
 from importlib import metadata
+from typing import Any
 
 __version__ = "0.1.0"
 _LIBRARIES = "xgboost xgboost-cpu keras tensorflow horovod pyspark numba numpy pandas pyarrow"
@@ -14,3 +16,7 @@ def versions() -> dict[str, str]:
         with suppress(metadata.PackageNotFoundError):
             found[library] = metadata.version(library)
     return found
+
+
+def provenance() -> dict[str, Any]:
+    return {"created": datetime.now(UTC).isoformat(timespec="seconds"), "versions": versions()}

@@ -8,7 +8,7 @@ import pytest
 import sparkml_axnn as sa
 from sparkml_axnn.engine import rows_of
 from sparkml_axnn.engine.allreduce import joined
-from sparkml_axnn.training.development import encoded_examples
+from sparkml_axnn.examples.encoded import encoded_examples
 from tests.books import config, make_book, to_spark
 from tests.test_networks import QUICK
 

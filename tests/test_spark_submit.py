@@ -14,7 +14,7 @@ from sklearn.metrics import roc_auc_score
 
 import sparkml_axnn as sa
 from sparkml_axnn.engine import rows_of
-from sparkml_axnn.training.split import TEST, TRAIN, Splitter
+from sparkml_axnn.examples.split import TEST, TRAIN, Splitter
 from tests.books import assert_same_scores, bare, write_config
 from tests.test_networks import QUICK, planted, regression
 

@@ -7,8 +7,8 @@ from scipy.stats import ks_2samp
 from sklearn import metrics
 
 import sparkml_axnn as sa
+from sparkml_axnn.examples.histogram import MAX_BINS, MarginHistogram
 from sparkml_axnn.training.boosting import checked_device
-from sparkml_axnn.training.histogram import MAX_BINS, MarginHistogram
 from tests.books import bare, booster_of, config, make_book, with_sample
 
 

@@ -15,8 +15,6 @@ from sparkml_axnn.reasons.codebook import Wording
 from sparkml_axnn.reasons.no_score import Rules
 from sparkml_axnn.trees.ensemble import TreeEnsemble
 
-_SURE = np.finfo(np.float64).eps
-
 
 @dataclass(frozen=True, eq=False)
 class Bundle:
@@ -53,9 +51,13 @@ class Bundle:
     def to_score(self, margin: NDArray[np.float64]) -> NDArray[np.float64]:
         return np.asarray(expit(margin)) if self.is_log_odds else margin
 
-    def to_log_odds(self, margin: NDArray[np.float64]) -> NDArray[np.float64]:
-        """Of a binary model. A forest's scores of 0 and 1 are held one rounding step inside."""
-        return margin if self.is_log_odds else np.asarray(logit(np.clip(margin, _SURE, 1 - _SURE)))
+    def to_log_odds(self, margin: NDArray[np.float64], least: float) -> NDArray[np.float64]:
+        """Of a binary model. A forest's score is first held at `least` from 0 and 1."""
+        return margin if self.is_log_odds else np.asarray(logit(np.clip(margin, least, 1 - least)))
+
+    def log_loss(self, margin: NDArray[np.float64], label: NDArray[np.float64]) -> NDArray[np.float64]:
+        log_odds = self.to_log_odds(margin, float(np.finfo(np.float64).eps))
+        return np.asarray(np.logaddexp(0, log_odds) - label * log_odds)
 
     def is_adverse(self, score: NDArray[np.float64]) -> NDArray[np.bool_]:
         if self.cutoff is None:

@@ -7,9 +7,11 @@ from typer import Exit, Option, Typer
 
 from sparkml_axnn.cli import display
 from sparkml_axnn.cli.context import Context, with_data
+from sparkml_axnn.cli.explain import explain
 from sparkml_axnn.cli.options import (
     Conf,
     ConfigPath,
+    Data,
     DevelopmentData,
     Format,
     Master,
@@ -134,9 +136,7 @@ def revise(
 @app.command()
 def score(
     model: ModelPath,
-    data: Annotated[
-        str, Option(metavar="PATH", help="A Parquet, ORC or CSV file, folder or glob, a Delta table, or table:NAME.")
-    ],
+    data: Data,
     out: Annotated[str, Option(metavar="PATH", help="The folder of scores to write.")],
     contributions: Annotated[
         bool, Option("--contributions", help="Write every code's contribution, for every row.")
@@ -182,6 +182,9 @@ def verify(
     for loan in findings.loans:
         display.show_loan(loan, bundle.config.data.id)
     print(f"Verified against model {bundle.model_id}: {findings.rows:,} of {findings.rows:,} rows match.")
+
+
+app.command()(explain)
 
 
 @app.command()

@@ -12,11 +12,20 @@ class Format(StrEnum):
     csv = "csv"
 
 
+class Scale(StrEnum):
+    margin = "margin"
+    score = "score"
+    log_odds = "log_odds"
+
+
 _SPARK = "Spark"
 ConfigPath = Annotated[str, Argument(metavar="CONFIG", help="A YAML config.")]
 ModelPath = Annotated[str, Argument(metavar="MODEL", help="A model folder.")]
 ModelOut = Annotated[str, Option(metavar="MODEL", help="The model folder to write.")]
 DevelopmentData = Annotated[str | None, Option(metavar="PATH", help="The development data, in place of data.path.")]
+Data = Annotated[
+    str, Option(metavar="PATH", help="A Parquet, ORC or CSV file, folder or glob, a Delta table, or table:NAME.")
+]
 Where = Annotated[str | None, Option(metavar="SQL", help="Use only the rows that meet this Spark SQL condition.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier output, once the new one is whole.")]
 Master = Annotated[

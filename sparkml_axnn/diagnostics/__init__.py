@@ -1,1 +1,1 @@
-"""Views of a fitted model."""
+"""What a fitted model does over a portfolio, and for one loan. One statistic to a module."""

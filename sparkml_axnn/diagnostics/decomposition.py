@@ -13,6 +13,10 @@ from sparkml_axnn.ridges.main_effects import MainEffects
 from sparkml_axnn.ridges.ridge_sum import RidgeSum
 
 
+def has_effects(bundle: Bundle) -> bool:
+    return isinstance(bundle.predictor, MainEffects | RidgeSum)
+
+
 class Decomposition:
     def __init__(self, bundle: Bundle) -> None:
         model, features = bundle.predictor, bundle.encoder.features

@@ -11,8 +11,8 @@ from sparkml_axnn.bundle import Bundle
 from sparkml_axnn.bundle.files import SCORECARD
 from sparkml_axnn.diagnostics.decomposition import Decomposition
 from sparkml_axnn.errors import InputError, suggestion
+from sparkml_axnn.examples.carrying import carried_names
 from sparkml_axnn.features.encoder import Input
-from sparkml_axnn.scoring.layout import carried_names
 
 _MOST_POINTS, _SLAB_ROWS = 5_000_000, 8192
 

@@ -1,6 +1,5 @@
 """The terms of the ridge decomposition over rows: their importance, and each row's values."""
 
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -10,47 +9,39 @@ from numpy.typing import NDArray
 
 from sparkml_axnn.bundle import Bundle
 from sparkml_axnn.diagnostics.decomposition import Decomposition
+from sparkml_axnn.diagnostics.portfolio import Portfolio
+from sparkml_axnn.diagnostics.response import recorded
 from sparkml_axnn.engine import Rows
-from sparkml_axnn.errors import InputError
+from sparkml_axnn.examples.carrying import carried_columns
+from sparkml_axnn.examples.encoded import Examples
 from sparkml_axnn.reasons.no_score import SCORABLE
-from sparkml_axnn.scoring.frames import carried_columns
-from sparkml_axnn.training.outcomes import read_labels, read_weights
 
 
-@dataclass(frozen=True)
-class _Spread:
-    weight: float
-    mean: NDArray[np.float64]
-    variance: NDArray[np.float64]
-
-    def __add__(self, other: "_Spread") -> "_Spread":
-        weight = self.weight + other.weight
-        theirs, gap = other.weight / (weight or 1), other.mean - self.mean
-        variance = (1 - theirs) * (self.variance + theirs * gap**2) + theirs * other.variance
-        return _Spread(weight, self.mean + theirs * gap, variance)
-
-
-def effects(rows: Rows, bundle: Bundle) -> pd.DataFrame:
-    """Importance is a term's variance over the response's, or for a binary task over the margin's."""
-    parts, data = Decomposition(bundle), bundle.config.data
-    needed = [*bundle.inputs, *filter(None, [data.weight, data.task == "regression" and data.target])]
-    spread = rows.select(map(str, needed)).fold(partial(_spread, parts))
-    if spread is None or not spread.weight:
-        raise InputError("The data has no rows that can be scored.")
-    *variances, total = spread.variance
+def effects(portfolio: Portfolio, *, over_target: bool) -> pd.DataFrame:
+    """Importance is a term's variance over the target's, or else over the margin's."""
+    parts = Decomposition(portfolio.bundle)
+    centre = _terms(parts, over_target, portfolio.sample).mean(
+        axis=1
+    )  # Squares about zero would cancel for a large mean.
+    weight, sums, squares = portfolio.fold(partial(_moments, parts, over_target, centre))
+    *variances, total = np.maximum(squares / weight - (sums / weight) ** 2, 0)
     table = pd.DataFrame(
         {"term": parts.names, "order": list(map(len, parts.terms)), "importance": np.divide(variances, total or np.nan)}
-    )
-    return table.sort_values("importance", ascending=False, kind="stable", ignore_index=True)
+    ).sort_values("importance", ascending=False, kind="stable")
+    scale = f"share of the {'target' if over_target else 'margin'}'s variance"
+    return recorded(table, scale, portfolio.n_rows, "ridge decomposition")
 
 
-def _spread(parts: Decomposition, batch: pa.RecordBatch) -> _Spread:
-    data, batch = parts.bundle.config.data, parts.bundle.rules.scorable(batch)
-    values, weights = parts.values(parts.bundle.encoder.encode(batch).matrix), read_weights(batch, data)
-    values = np.vstack([values, read_labels(batch, data) if data.task == "regression" else values.sum(axis=0)])
-    shares = weights / (weights.sum() or 1)
-    mean = values @ shares
-    return _Spread(float(weights.sum()), mean, (values - mean[:, None]) ** 2 @ shares)
+def _terms(parts: Decomposition, over_target: bool, examples: Examples) -> NDArray[np.float64]:
+    values = parts.values(examples.matrix)
+    return np.vstack([values, examples.label if over_target else values.sum(axis=0)])
+
+
+def _moments(
+    parts: Decomposition, over_target: bool, centre: NDArray[np.float64], examples: Examples
+) -> tuple[NDArray[np.float64], ...]:
+    gaps, weight = _terms(parts, over_target, examples) - centre[:, None], examples.weight
+    return weight.sum(keepdims=True), (gaps * weight).sum(axis=1), (gaps**2 * weight).sum(axis=1)
 
 
 def effect_values(rows: Rows, bundle: Bundle) -> Rows:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numba
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -76,9 +77,7 @@ class LocalRows(Rows):
         carry: Mapping[str, int] | None = None,
     ) -> "LocalRows":
         batches = (self if reads is None else self.select(reads))._batches()
-        made = pa.Table.from_batches(
-            threaded(transform, batches, _THREADS if self.count() > _BATCH_ROWS else 1), schema
-        )
+        made = pa.Table.from_batches(threaded(transform, batches, self._threads()()), schema)
         carried = self.take(list((carry or {}).items()))
         return LocalRows(
             carried.columns + schema.names,
@@ -88,6 +87,9 @@ class LocalRows(Rows):
 
     def fold_partitions(self, summarise: Callable[[Batches], Iterable[Summary]]) -> Summary | None:
         return total(summarise(self._batches()))
+
+    def _threads(self) -> Callable[[], int]:
+        return lambda: _THREADS if self.count() > _BATCH_ROWS else 1
 
     def plan_workers(self, compute: Compute, useful: int, *, together: bool) -> int:
         if compute.workers not in ("auto", 1):
@@ -100,6 +102,9 @@ class LocalRows(Rows):
     @contextmanager
     def dealt(self, workers: int | None, order: Sequence[str]) -> Iterator["LocalRows"]:
         yield LocalRows(self.columns, self._table.sort_by([(name, "ascending") for name in order]).columns)
+
+    def shuffled(self, seed: int) -> "LocalRows":
+        return LocalRows(self.columns, self._table.take(np.random.default_rng(seed).permutation(self.count())).columns)
 
     def gang_results(self, work: Callable[[Batches, Worker], Result | None]) -> list[Result]:
         result = work(self._batches(), Worker(threads=_THREADS))

@@ -84,7 +84,12 @@ class Rows(ABC):
         """The sum of all the summaries that `summarise` yields for each partition; None for none."""
 
     def fold(self, summarise: Callable[[pa.RecordBatch], Summary]) -> Summary | None:
-        return self.fold_partitions(lambda batches: map(summarise, batches))
+        threads = self._threads()
+        return self.fold_partitions(lambda batches: threaded(summarise, batches, threads()))
+
+    @abstractmethod
+    def _threads(self) -> Callable[[], int]:
+        """What a task calls to learn how many threads it has."""
 
     @abstractmethod
     def plan_workers(self, compute: Compute, useful: int, *, together: bool) -> int:
@@ -96,6 +101,10 @@ class Rows(ABC):
 
         What follows then no longer depends on how the rows arrived. With no gang to follow, `workers` is None.
         """
+
+    @abstractmethod
+    def shuffled(self, seed: int) -> Self:
+        """`dealt` rows in a random order across all partitions, so that each batch is a fair sample."""
 
     @abstractmethod
     def gang_results(self, work: Callable[[Batches, Worker], Result | None]) -> list[Result]:

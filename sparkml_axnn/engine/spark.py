@@ -22,6 +22,7 @@ from sparkml_axnn.features.names import bind
 
 _Step = Callable[[pa.RecordBatch], tuple[pa.RecordBatch, Any]]
 _PARTITIONS_WHEN_UNKNOWN = 16
+_FAIR_SAMPLE_ROWS = 10_000
 
 
 def _positional(count: int) -> list[str]:
@@ -112,6 +113,14 @@ class SparkRows(Rows):
     def fold_partitions(self, summarise: Callable[[Batches], Iterable[Summary]]) -> Summary | None:
         summaries = self._collect(lambda batches: total(summarise(batches)), barrier=False)
         return total(summaries)
+
+    def _threads(self) -> Callable[[], int]:
+        return task_threads
+
+    def shuffled(self, seed: int) -> "SparkRows":
+        partitions = max(1, min(self.workers, self.count() // _FAIR_SAMPLE_ROWS))
+        df = self.df.withColumn("lot", F.rand(seed)).repartition(partitions, "lot").sortWithinPartitions("lot")
+        return replace(self, df=df.drop("lot"), workers=partitions)
 
     def gang_results(self, work: Callable[[Batches, Worker], Result | None]) -> list[Result]:
         together = self.workers > 1

@@ -1,4 +1,15 @@
 """Keep users' text from running in a spreadsheet. The patterns suit both Python and Spark."""
 
+import re
+
+import numpy as np
+import pandas as pd
+
 _FORMULA = r"'*(=|[-+@].*[(|!])"
 GUARD, NEEDS_GUARD, GUARDED = "'", f"^(?={_FORMULA})", f"^'(?={_FORMULA})"
+
+
+def spreadsheet_csv(table: pd.DataFrame) -> bytes:
+    """A spreadsheet needs the byte-order mark, and takes -inf for a formula."""
+    guarded = table.map(lambda cell: re.sub(NEEDS_GUARD, GUARD, cell) if isinstance(cell, str) else cell)
+    return str(guarded.replace([-np.inf, np.inf], np.nan).to_csv(index=False, lineterminator="\n")).encode("utf-8-sig")

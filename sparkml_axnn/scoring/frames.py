@@ -10,27 +10,9 @@ from sparkml_axnn.bundle import Bundle
 from sparkml_axnn.engine import Rows
 from sparkml_axnn.engine.local import LocalRows
 from sparkml_axnn.errors import InputError
-from sparkml_axnn.features.names import bind
-from sparkml_axnn.scoring.layout import carried_names
+from sparkml_axnn.examples.carrying import carried_columns, check_inputs
 from sparkml_axnn.scoring.scorer import Scorer
 from sparkml_axnn.scoring.tally import Tally
-
-
-def carried_columns(rows: Rows, bundle: Bundle, outputs: pa.Schema, *, with_inputs: bool = False) -> dict[str, int]:
-    """The input columns to copy: their names in the output, and their positions in the input."""
-    named = bind(rows.columns, bundle.config.passed_through + (bundle.inputs if with_inputs else []))
-    columns = (
-        list(named.items())
-        if bundle.config.data.id
-        else [(name, position) for position, name in enumerate(rows.columns)]
-    )
-    names = carried_names([name for name, _ in columns], outputs.names)
-    return {name: position for name, (_, position) in zip(names, columns, strict=True)}
-
-
-def check_inputs(rows: Rows, bundle: Bundle) -> None:
-    """Fail now, not in a task, where a column is absent or of a type that cannot be read."""
-    bundle.encoder.encode(pa.RecordBatch.from_pylist([], rows.select(bundle.inputs).schema))
 
 
 def score_rows(rows: Rows, bundle: Bundle, *, contributions: bool, with_inputs: bool) -> Rows:

@@ -1,7 +1,5 @@
 """The columns of the output."""
 
-from collections.abc import Sequence
-
 import pyarrow as pa
 
 from sparkml_axnn.bundle import Bundle
@@ -24,17 +22,3 @@ def output_schema(bundle: Bundle, *, contributions: bool) -> pa.Schema:
         fields.append(("base_value", pa.float64()))
         fields += [(f"{name}_{wording.code}", pa.float64()) for name in figures for wording in bundle.wordings]
     return pa.schema([*fields, ("model_id", pa.string())])
-
-
-def carried_names(names: Sequence[str], outputs: Sequence[str]) -> list[str]:
-    """What input columns are called in the output: one whose name is taken gets the prefix `input_`."""
-    taken = {name.lower() for name in outputs}
-    wanted = {name.lower() for name in names}
-    result = []
-    for name in names:
-        new = name
-        while new.lower() in taken or (new != name and new.lower() in wanted):
-            new = f"input_{new}"
-        taken.add(new.lower())
-        result.append(new)
-    return result

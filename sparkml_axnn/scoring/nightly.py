@@ -10,11 +10,11 @@ from pyspark.sql import DataFrame, SparkSession
 
 from sparkml_axnn.bundle import Bundle
 from sparkml_axnn.engine.failures import readable_failures
+from sparkml_axnn.examples.carrying import carried_columns, check_inputs
 from sparkml_axnn.io.csv_output import write_csv
 from sparkml_axnn.io.publishing import FolderKind, check_destination, publishing
 from sparkml_axnn.io.reading import files_read, read_rows, source_locations
 from sparkml_axnn.io.store import Location
-from sparkml_axnn.scoring.frames import carried_columns, check_inputs
 from sparkml_axnn.scoring.scorer import Scorer
 from sparkml_axnn.scoring.tally import Tally
 from sparkml_axnn.version import versions

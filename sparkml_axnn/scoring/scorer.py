@@ -1,9 +1,7 @@
 """Score one Arrow batch. Every interface ends here."""
 
-import threading
 from collections import Counter
-from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from dataclasses import replace
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -12,19 +10,16 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from sparkml_axnn.bundle import Bundle
-from sparkml_axnn.bundle.forms import form_of
+from sparkml_axnn.bundle.prepared import Prepared, prepared
 from sparkml_axnn.features.encoder import Encoded
 from sparkml_axnn.features.hashing import hash_keys, hash_matrix, mix
 from sparkml_axnn.features.matching import MISSING
-from sparkml_axnn.predictor import Ranking, Sampler
-from sparkml_axnn.reasons.codebook import Codebook
 from sparkml_axnn.reasons.no_score import SCORABLE
 from sparkml_axnn.reasons.ranking import NO_REASON, rank_reasons
 from sparkml_axnn.scoring.layout import output_schema, reason_slots
 from sparkml_axnn.scoring.tally import Tally
 
 _STATUSES = pa.array(["no_score", "scored"])
-_BUILDING = threading.Lock()
 
 
 class _Results(NamedTuple):
@@ -40,38 +35,6 @@ class _Results(NamedTuple):
     reasons: NDArray[np.int32]  # (slots, explained rows)
 
 
-class _Prepared:
-    """What is worth building once for a model in each process."""
-
-    def __init__(self, bundle: Bundle) -> None:
-        self.codebook = Codebook(bundle.wordings, bundle.encoder)
-        self.explainer = form_of(bundle.predictor).explainer(
-            bundle.predictor, self.codebook.player_of, bundle.reference
-        )
-        rules = bundle.config.decision.no_score
-        self.codes = pa.array(self.codebook.codes + [rule.code for rule in rules])
-        self.texts = pa.array(self.codebook.texts + [rule.text for rule in rules])
-        self.code_order = np.argsort(self.codebook.codes)
-        is_inquiries = np.array([wording.inquiries for wording in bundle.wordings])
-        self.ranking = Ranking(bundle.config.decision.sign, bundle.config.reasons.top, is_inquiries)
-
-    def figures(self, matrix: NDArray[np.float32]) -> list[NDArray[np.float64]]:
-        if isinstance(self.explainer, Sampler):
-            return [values.T for values in self.explainer.estimates(matrix, self.ranking)]
-        return [self.explainer.contributions(matrix).T]
-
-
-@dataclass(frozen=True)
-class _ById:
-    model_id: str
-    bundle: Bundle = field(compare=False)
-
-
-@lru_cache(maxsize=2)  # a champion and a challenger
-def _prepare(model: _ById) -> _Prepared:
-    return _Prepared(model.bundle)
-
-
 class Scorer:
     """Light enough to send with each task: tables are built on first use, and kept by the process."""
 
@@ -81,9 +44,8 @@ class Scorer:
         self.schema = output_schema(bundle, contributions=contributions)
 
     @property
-    def _prepared(self) -> _Prepared:
-        with _BUILDING:
-            return _prepare(_ById(self.model_id, self.bundle))
+    def _prepared(self) -> Prepared:
+        return prepared(self.bundle)
 
     def score(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         return self._columns(self._compute(batch))

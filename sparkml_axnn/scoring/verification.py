@@ -16,7 +16,7 @@ from sparkml_axnn.bundle import Bundle
 from sparkml_axnn.config.sections import Csv
 from sparkml_axnn.engine.spark import SparkRows
 from sparkml_axnn.errors import InputError, QualityError, listing
-from sparkml_axnn.features.matching import to_text
+from sparkml_axnn.examples.carrying import check_id, with_id
 from sparkml_axnn.features.names import bind
 from sparkml_axnn.features.numbers import to_numbers
 from sparkml_axnn.io.csv_output import without_formula_guards
@@ -72,8 +72,7 @@ class Findings:
 def verify_scores(spark: SparkSession, bundle: Bundle, folder: Location, loan_id: list[str]) -> Findings:
     """Check all rows, or those whose leading id columns equal `loan_id`. Raises QualityError on any difference."""
     record, ids = _read_record(bundle, folder), bundle.config.data.id
-    if len(loan_id) > len(ids):
-        raise InputError(f"--id was given {len(loan_id)} times, but the model has {len(ids)} id columns.")
+    check_id(bundle, loan_id)
     scorer = Scorer(bundle, contributions=record.output.contributions)
     stored_name = _stored_names(record.output, ids + bundle.inputs, folder)
     rows = _read_scores(spark, folder, record.output, [*stored_name.values(), *scorer.schema.names])
@@ -130,8 +129,7 @@ def _read_scores(spark: SparkSession, folder: Location, output: _Output, names: 
 
 def _check(scorer: Scorer, stored_name: dict[str, str], loan_id: list[str], batch: pa.RecordBatch) -> Findings:
     ids = scorer.bundle.config.data.id
-    for name, value in zip(ids, loan_id, strict=False):
-        batch = batch.filter(pc.equal(to_text(batch[stored_name[name]]), value.strip()))
+    batch = with_id(batch, [stored_name[name] for name in ids], loan_id)
     inputs = batch.select(list(stored_name.values())).rename_columns(list(stored_name))
     fresh, tally = scorer.score_and_tally(inputs)
     size = np.fmax(1, np.abs(to_numbers(fresh["margin"], "margin")))

@@ -16,10 +16,10 @@ from sparkml_axnn.engine import Rows
 from sparkml_axnn.engine.allreduce import joined
 from sparkml_axnn.engine.rows import Batches, Worker
 from sparkml_axnn.errors import InputError
+from sparkml_axnn.examples.encoded import read_shards
+from sparkml_axnn.examples.split import TRAIN, VALIDATION
 from sparkml_axnn.features.encoder import Encoder
-from sparkml_axnn.training.development import read_shards
 from sparkml_axnn.training.fitting import Fitted, monotone_signs, warn_of_stumps
-from sparkml_axnn.training.split import TRAIN, VALIDATION
 from sparkml_axnn.training.survey import Survey
 from sparkml_axnn.trees.xgboost_format import parse_booster
 

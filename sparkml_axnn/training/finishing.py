@@ -1,8 +1,6 @@
 """From a predictor to a whole model: its wording, cutoff and reference."""
 
 from dataclasses import replace
-from datetime import UTC, datetime
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,12 +10,12 @@ from sparkml_axnn.config import Config
 from sparkml_axnn.config.sections import ReferenceFile
 from sparkml_axnn.engine import Rows
 from sparkml_axnn.errors import InputError
+from sparkml_axnn.examples.split import Splitter
 from sparkml_axnn.features.names import bind, folded_name
 from sparkml_axnn.io.small_tables import read_small_table
 from sparkml_axnn.training.metrics import UNSPLIT, Evaluation, evaluate
 from sparkml_axnn.training.reference import draw_reference, reference_from
-from sparkml_axnn.training.split import Splitter
-from sparkml_axnn.version import versions
+from sparkml_axnn.version import provenance
 
 
 def finish(
@@ -78,7 +76,3 @@ def with_reference(bundle: Bundle, examples: Rows | None, file: pa.Table | None)
         return replace(bundle, reference=None)
     assert examples is not None
     return replace(bundle, reference=draw_reference(examples, bundle.for_workers()))
-
-
-def provenance() -> dict[str, Any]:
-    return {"created": datetime.now(UTC).isoformat(timespec="seconds"), "versions": versions()}

@@ -9,13 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sparkml_axnn.bundle.files import RULES
+from sparkml_axnn.bundle.rules import rules_text
 from sparkml_axnn.config import Config
 from sparkml_axnn.config.forests import GrownSettings
-from sparkml_axnn.diagnostics.rules import rules_text
 from sparkml_axnn.engine import Rows
 from sparkml_axnn.engine.allreduce import ALONE, Team, joined
 from sparkml_axnn.engine.rows import Batches, Worker
 from sparkml_axnn.errors import InputError
+from sparkml_axnn.examples.sampling import weighted_sample, with_lots
+from sparkml_axnn.examples.split import TRAIN
 from sparkml_axnn.features.bins import bin_edges
 from sparkml_axnn.features.encoder import Encoder
 from sparkml_axnn.forests.growing import Grower, Plan
@@ -23,8 +25,6 @@ from sparkml_axnn.forests.sample import LabelScale, Sample, binned, whole_amount
 from sparkml_axnn.forests.splitting import Columns
 from sparkml_axnn.predictor import Reference
 from sparkml_axnn.training.fitting import SAMPLE_ROWS, Fitted, monotone_signs, warn_of_stumps
-from sparkml_axnn.training.sampling import weighted_sample, with_lots
-from sparkml_axnn.training.split import TRAIN
 from sparkml_axnn.training.survey import Survey
 from sparkml_axnn.trees.ensemble import TreeEnsemble
 from sparkml_axnn.trees.preorder import LinkedTrees, join_trees, to_preorder

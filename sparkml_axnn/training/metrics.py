@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from sparkml_axnn.bundle import Bundle
 from sparkml_axnn.engine import Rows
 from sparkml_axnn.errors import InputError
-from sparkml_axnn.training.development import Examples
-from sparkml_axnn.training.histogram import MarginHistogram
-from sparkml_axnn.training.split import PARTS, TRAIN
+from sparkml_axnn.examples.encoded import Examples
+from sparkml_axnn.examples.histogram import MarginHistogram
+from sparkml_axnn.examples.split import PARTS, TRAIN
 
 UNSPLIT = "development"  # the one part of an import whose split is unknown
 
@@ -30,8 +30,7 @@ class Performance:
     def of(
         cls, bundle: Bundle, margin: NDArray[np.float64], label: NDArray[np.float64], weight: NDArray[np.float64]
     ) -> "Performance":
-        score, log_odds = bundle.to_score(margin), bundle.to_log_odds(margin)
-        log_loss = np.logaddexp(0, log_odds) - label * log_odds
+        score, log_loss = bundle.to_score(margin), bundle.log_loss(margin, label)
         means = np.average(
             [label, score, (score - label) ** 2, np.abs(score - label), log_loss], axis=1, weights=weight
         )

@@ -14,6 +14,9 @@ from sparkml_axnn.engine import Rows
 from sparkml_axnn.engine.allreduce import joined
 from sparkml_axnn.engine.rows import Batches, Worker
 from sparkml_axnn.errors import InputError
+from sparkml_axnn.examples.encoded import read_shards
+from sparkml_axnn.examples.sampling import weighted_sample
+from sparkml_axnn.examples.split import TRAIN, VALIDATION
 from sparkml_axnn.features.encoder import Encoder
 from sparkml_axnn.networks.design import Design, fit_design
 from sparkml_axnn.networks.purifying import purified
@@ -21,10 +24,7 @@ from sparkml_axnn.networks.scaling import MOST_LEVELS
 from sparkml_axnn.networks.shard import Shard
 from sparkml_axnn.predictor import Predictor
 from sparkml_axnn.ridges.ridge_sum import RidgeSum
-from sparkml_axnn.training.development import read_shards
 from sparkml_axnn.training.fitting import SAMPLE_ROWS, Fitted
-from sparkml_axnn.training.sampling import weighted_sample
-from sparkml_axnn.training.split import TRAIN, VALIDATION
 from sparkml_axnn.training.survey import Survey
 
 log = logging.getLogger(__name__)

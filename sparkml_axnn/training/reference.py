@@ -11,9 +11,9 @@ from sparkml_axnn.bundle import Bundle
 from sparkml_axnn.engine import Rows
 from sparkml_axnn.engine.rows import Batches
 from sparkml_axnn.errors import InputError
+from sparkml_axnn.examples.outcomes import read_weights
+from sparkml_axnn.examples.sampling import Nearest, weighted_sample, with_lots
 from sparkml_axnn.predictor import Reference
-from sparkml_axnn.training.outcomes import read_weights
-from sparkml_axnn.training.sampling import Nearest, weighted_sample, with_lots
 
 _NEAR_CUTOFF_SHARE = 0.1
 
@@ -23,14 +23,15 @@ def draw_reference(examples: Rows, bundle: Bundle) -> Reference:
     if bundle.config.reference == "population":
         return weighted_sample(examples, bundle.config.reasons.reference_rows, bundle.config.seed)
     nearest = examples.fold_partitions(partial(_near_cutoff, bundle))
-    if nearest is None or not len(nearest.weight):
+    if nearest is None or not len(nearest.lot):
         raise InputError(
             f"No development row passes the cutoff of {bundle.cutoff:g}, so there is no reference to compare with. "
             "Check decision.cutoff."
         )
     allowed = _NEAR_CUTOFF_SHARE * nearest.offered_weight * (1 + 1e-12)
-    count = max(1, int(np.searchsorted(np.cumsum(nearest.weight), allowed, side="right")))
-    return Reference(nearest.matrix[:count], nearest.weight[:count])
+    matrix, weights = nearest.examples.matrix, nearest.examples.weight
+    count = max(1, int(np.searchsorted(np.cumsum(weights), allowed, side="right")))
+    return Reference(matrix[:count], weights[:count])
 
 
 def _near_cutoff(bundle: Bundle, batches: Batches) -> Iterator[Nearest]:

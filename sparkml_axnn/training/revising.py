@@ -12,13 +12,14 @@ from sparkml_axnn.bundle import Bundle
 from sparkml_axnn.config import Config
 from sparkml_axnn.engine import Rows
 from sparkml_axnn.errors import InputError
+from sparkml_axnn.examples.encoded import encoded_examples, needed_columns, select_rows
+from sparkml_axnn.examples.split import Splitter
 from sparkml_axnn.features.names import folded_name
 from sparkml_axnn.reasons.codebook import word_codes
 from sparkml_axnn.reasons.no_score import SCORABLE
-from sparkml_axnn.training.development import encoded_examples, needed_columns, select_rows
-from sparkml_axnn.training.finishing import fix_cutoff, provenance, read_reference_file, with_reference
+from sparkml_axnn.training.finishing import fix_cutoff, read_reference_file, with_reference
 from sparkml_axnn.training.metrics import evaluate
-from sparkml_axnn.training.split import Splitter
+from sparkml_axnn.version import provenance
 
 log = logging.getLogger(__name__)
 

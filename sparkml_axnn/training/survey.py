@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 from sparkml_axnn.config import Config
 from sparkml_axnn.engine import Rows
 from sparkml_axnn.errors import InputError, listing
+from sparkml_axnn.examples.encoded import needed_columns
+from sparkml_axnn.examples.outcomes import read_labels, read_weights
+from sparkml_axnn.examples.split import PARTS, TEST, TRAIN, VALIDATION, Splitter
 from sparkml_axnn.features.matching import find
 from sparkml_axnn.features.numbers import MISSING_WORDS
 from sparkml_axnn.features.profile import Profile, profile
 from sparkml_axnn.reasons.no_score import SCORABLE, Rules
-from sparkml_axnn.training.development import needed_columns
-from sparkml_axnn.training.outcomes import read_labels, read_weights
-from sparkml_axnn.training.split import PARTS, TEST, TRAIN, VALIDATION, Splitter
 
 log = logging.getLogger(__name__)
 

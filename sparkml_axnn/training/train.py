@@ -6,17 +6,17 @@ from sparkml_axnn.bundle import Bundle
 from sparkml_axnn.config import Config
 from sparkml_axnn.engine import Rows
 from sparkml_axnn.errors import InputError
+from sparkml_axnn.examples.encoded import encoded_examples, select_rows
+from sparkml_axnn.examples.split import PARTS, TRAIN, VALIDATION, Splitter
 from sparkml_axnn.features import roles
 from sparkml_axnn.features.profile import fit_encoder
 from sparkml_axnn.reasons.codebook import word_codes
 from sparkml_axnn.training.boosting import BoostingTrainer
-from sparkml_axnn.training.development import encoded_examples, select_rows
 from sparkml_axnn.training.finishing import finish, read_reference_file
 from sparkml_axnn.training.fitting import Trainer
 from sparkml_axnn.training.forests import ForestTrainer
 from sparkml_axnn.training.logistic.trainer import LogisticTrainer
 from sparkml_axnn.training.networks import NetworkTrainer
-from sparkml_axnn.training.split import PARTS, TRAIN, VALIDATION, Splitter
 from sparkml_axnn.training.survey import Survey, check_parts, take_survey
 
 log = logging.getLogger(__name__)

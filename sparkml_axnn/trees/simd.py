@@ -25,6 +25,11 @@ def at_least(builder: Any, values: Any, offset: Any, threshold: Any) -> Any:
 
 
 @step(types.uint64)
+def count_bits(builder: Any, bits: Any) -> Any:
+    return builder.zext(builder.ctpop(bits), ir.IntType(64))
+
+
+@step(types.uint64)
 def in_set(builder: Any, codes: Any, offset: Any, first: Any, members: Any) -> Any:
     """The mask of a tile's codes c in [first, first + 32) with bit c - first set in `members`."""
     place = builder.fsub(load(builder, codes, offset, TILE), splat(builder, first, TILE))

@@ -13,11 +13,11 @@ from scipy.special import expit
 from sparkml_axnn.bundle import Bundle
 from sparkml_axnn.engine import Rows
 from sparkml_axnn.errors import InputError, QualityError
+from sparkml_axnn.examples.sampling import weighted_sample
 from sparkml_axnn.features.encoder import Encoder, Input
 from sparkml_axnn.features.numbers import to_numbers
 from sparkml_axnn.training.importing.foreign import Foreign
 from sparkml_axnn.training.metrics import evaluate
-from sparkml_axnn.training.sampling import weighted_sample
 from sparkml_axnn.training.survey import Survey
 from sparkml_axnn.trees.nodes import LEAF
 

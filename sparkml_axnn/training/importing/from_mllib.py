@@ -192,10 +192,8 @@ def _predict(model: Any, fillers: dict[int, float], matrix: NDArray[np.float64])
     rows = SparkSession.active().createDataFrame(table).select("row", array_to_vector(col("values")).alias("features"))
     model = model.copy().setFeaturesCol("features").setPredictionCol("score")
     if hasattr(model, "numClasses"):
-        scored = (
-            model.setProbabilityCol("shares").transform(rows)
+        scored = model.setProbabilityCol("shares").transform(rows)
         scored = scored.withColumn("score", vector_to_array(col("shares"))[1])
-        )
     else:
         scored = model.transform(rows)
     return np.array([score for _, score in sorted(scored.select("row", "score").collect())])

@@ -9,17 +9,17 @@ from sparkml_axnn.config import Config
 from sparkml_axnn.config.sections import Compute
 from sparkml_axnn.engine import Rows
 from sparkml_axnn.errors import InputError, listing
+from sparkml_axnn.examples.encoded import encoded_examples, select_rows
+from sparkml_axnn.examples.split import Splitter
 from sparkml_axnn.features import roles
 from sparkml_axnn.features.encoder import Input
 from sparkml_axnn.features.names import folded_name
 from sparkml_axnn.reasons.codebook import word_codes
-from sparkml_axnn.training.development import encoded_examples, select_rows
 from sparkml_axnn.training.finishing import finish, read_reference_file
 from sparkml_axnn.training.importing.checks import check_against_source, check_direction, check_scores
 from sparkml_axnn.training.importing.foreign import Foreign
 from sparkml_axnn.training.importing.inputs import checked_against_data, column_names, plan_inputs
 from sparkml_axnn.training.importing.sources import read_model
-from sparkml_axnn.training.split import Splitter
 from sparkml_axnn.training.survey import take_survey
 
 

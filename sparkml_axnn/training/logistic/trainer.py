@@ -8,19 +8,20 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from sparkml_axnn.bundle.files import SCORECARD
+from sparkml_axnn.bundle.scorecard import scorecard
 from sparkml_axnn.config import Config
 from sparkml_axnn.config.models import LogisticSettings
-from sparkml_axnn.diagnostics.scorecard import scorecard, scorecard_csv
 from sparkml_axnn.engine import Rows
 from sparkml_axnn.errors import InputError, QualityError
+from sparkml_axnn.examples.sampling import weighted_sample
+from sparkml_axnn.examples.split import TRAIN
 from sparkml_axnn.features.encoder import Encoder
+from sparkml_axnn.io.formulas import spreadsheet_csv
 from sparkml_axnn.quadratic import minimise
 from sparkml_axnn.ridges.main_effects import MainEffects
 from sparkml_axnn.training.fitting import SAMPLE_ROWS, Fitted, monotone_signs
 from sparkml_axnn.training.logistic.derivatives import Slots
 from sparkml_axnn.training.logistic.terms import Term, binned_term, category_term, flag_term, linear_term
-from sparkml_axnn.training.sampling import weighted_sample
-from sparkml_axnn.training.split import TRAIN
 from sparkml_axnn.training.survey import Survey
 
 MAX_COEFFICIENTS = 6000  # Each partition holds a Hessian of this size squared.
@@ -55,7 +56,9 @@ class LogisticTrainer:
         coefficients, passes = self._newton(examples, terms)
         model = _as_model(terms, coefficients)
         record: dict[str, Any] = {"passes": passes, "settings": self._settings.effective()}
-        files = {SCORECARD: scorecard_csv(scorecard(model, self._encoder))} if self._settings.terms == "binned" else {}
+        files = (
+            {SCORECARD: spreadsheet_csv(scorecard(model, self._encoder))} if self._settings.terms == "binned" else {}
+        )
         return Fitted(model, record, files)
 
     def _terms(self, examples: Rows) -> list[Term]:

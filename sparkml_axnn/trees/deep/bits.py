@@ -14,11 +14,6 @@ SPAN = 32  # masks that are intersected at once
 
 
 @step(types.uint64)
-def count_bits(builder: Any, bits: Any) -> Any:
-    return builder.zext(builder.ctpop(bits), ir.IntType(64))
-
-
-@step(types.uint64)
 def lacks_bit(builder: Any, patterns: Any, offset: Any, bit: Any) -> Any:
     """The mask of a tile's patterns in which `bit` is clear."""
     held = builder.and_(load(builder, patterns, offset, TILE), splat(builder, bit, TILE))

@@ -13,11 +13,11 @@ from numba.np.unsafe.ndarray import to_fixed_tuple
 from numpy.typing import NDArray
 
 from sparkml_axnn.jit import hot_kernel, inlined
-from sparkml_axnn.trees.deep.bits import SPAN, add_members, count_bits, intersect, lacks_bit
+from sparkml_axnn.trees.deep.bits import SPAN, add_members, intersect, lacks_bit
 from sparkml_axnn.trees.deep.groups import WORD, Groups, enter, new_groups, refine
 from sparkml_axnn.trees.nodes import LEAF, NO_ROWS, Nodes, Tiles, aligned_zeros, split_rows
 from sparkml_axnn.trees.paths import Paths
-from sparkml_axnn.trees.simd import TILE, add_entries, set_bit_where
+from sparkml_axnn.trees.simd import TILE, add_entries, count_bits, set_bit_where
 from sparkml_axnn.trees.tables import shapley_gains
 
 _SUMMED_NODES = 1 << 12  # float32 sums over more would lose accuracy

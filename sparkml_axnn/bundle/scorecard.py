@@ -1,13 +1,11 @@
 """A binned logistic model as a table, from which a loan can be scored by hand."""
 
-import re
 from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
 from sparkml_axnn.features.encoder import Encoder, Input
-from sparkml_axnn.io.formulas import GUARD, NEEDS_GUARD
 from sparkml_axnn.ridges.main_effects import MainEffects
 
 _Line = tuple[str, str, str | None, float, float, float]
@@ -35,9 +33,3 @@ def _lines(model: MainEffects, source: Input) -> Iterator[_Line]:
     for special, column in zip(source.flags or [], source.columns[1:], strict=True):
         yield name, "special", special, np.nan, np.nan, curve.missing + model.curve(column).level[1]
     yield name, "missing", None, np.nan, np.nan, curve.missing
-
-
-def scorecard_csv(table: pd.DataFrame) -> bytes:
-    """For a spreadsheet, which needs the byte-order mark, and takes -inf for a formula."""
-    guarded = table.map(lambda cell: re.sub(NEEDS_GUARD, GUARD, cell) if isinstance(cell, str) else cell)
-    return str(guarded.replace([-np.inf, np.inf], np.nan).to_csv(index=False, lineterminator="\n")).encode("utf-8-sig")

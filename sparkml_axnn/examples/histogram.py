@@ -39,7 +39,7 @@ class MarginHistogram:
         if not totals.all():
             return dict.fromkeys(("auc", "gini", "ks"))
         good, bad = (self.weights / totals).T
-        auc = float(np.sum(bad * (np.cumsum(good) - good / 2)))
+        auc = float(area_under_curve(self.weights))
         return {"auc": auc, "gini": 2 * auc - 1, "ks": float(np.abs(np.cumsum(good - bad)).max())}
 
     def threshold(self, share: float, sign: int) -> float | None:
@@ -49,6 +49,12 @@ class MarginHistogram:
         beyond = np.cumsum(self.weights.sum(axis=1)[order])
         taken = min(int(np.searchsorted(beyond, share * beyond[-1] * (1 + 1e-12), side="right")), len(beyond) - 1)
         return float(inner[taken - 1] + outer[taken]) / 2 if taken else None
+
+
+def area_under_curve(weights: NDArray[np.float64]) -> NDArray[np.float64]:
+    """From (..., bin, [good, bad]) weights, with bins in the order of their margins. A tie counts as half."""
+    good, bad = np.moveaxis(weights / weights.sum(axis=-2, keepdims=True), -1, 0)
+    return np.asarray(np.sum(bad * (np.cumsum(good, axis=-1) - good / 2), axis=-1))
 
 
 def _binned(

@@ -1,4 +1,4 @@
-"""The development data: selected, split, and encoded once for every later step."""
+"""Rows that are selected, split, and encoded once for every later step."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 from sparkml_axnn.config import Config
 from sparkml_axnn.engine import Rows
 from sparkml_axnn.engine.rows import Batches
+from sparkml_axnn.examples.outcomes import read_labels, read_weights
+from sparkml_axnn.examples.split import TRAIN, VALIDATION, Splitter
 from sparkml_axnn.features.encoder import Encoder
 from sparkml_axnn.features.hashing import Hashes, hash_keys, hash_matrix, mix
 from sparkml_axnn.reasons.no_score import Rules
-from sparkml_axnn.training.outcomes import read_labels, read_weights
-from sparkml_axnn.training.split import TRAIN, VALIDATION, Splitter
 
 # The matrix travels as one binary value a row, which Spark shuffles and caches far faster than many columns.
 _SCHEMA = pa.schema(
@@ -38,6 +38,15 @@ class Examples(NamedTuple):
         width = rows.type.byte_width
         matrix = np.frombuffer(rows.buffers()[1], np.float32, len(rows) * width // 4, rows.offset * width)
         return cls(key.view(np.uint64), part, label, weight, matrix.reshape(len(rows), -1))
+
+    def batch(self) -> pa.RecordBatch:
+        packed = pa.py_buffer(np.ascontiguousarray(self.matrix))
+        rows = pa.Array.from_buffers(pa.binary(4 * self.matrix.shape[1]), len(self.key), [None, packed])
+        columns = [self.key.view(np.int64), self.part, self.label, self.weight, rows.cast(pa.binary())]
+        return pa.record_batch(columns, schema=_SCHEMA)
+
+    def take(self, rows: NDArray[Any]) -> "Examples":
+        return Examples._make(column[rows] for column in self)
 
 
 def select_rows(rows: Rows, config: Config, names: Sequence[str]) -> tuple[Rows, int]:
@@ -62,12 +71,19 @@ def needed_columns(config: Config, inputs: Sequence[str], splitter: Splitter | N
 
 @contextmanager
 def encoded_examples(
-    rows: Rows, config: Config, encoder: Encoder, splitter: Splitter | None, workers: int | None = None
+    rows: Rows,
+    config: Config,
+    encoder: Encoder,
+    splitter: Splitter | None,
+    workers: int | None = None,
+    *,
+    with_labels: bool = True,
 ) -> Iterator[Rows]:
     """Rows for `Examples.of`, without those of no weight or no score. With no splitter, all count as train."""
-    encoded = rows.map(
-        partial(_encode, config, encoder, splitter), _SCHEMA, needed_columns(config, encoder.names, splitter)
-    )
+    reads = [
+        name for name in needed_columns(config, encoder.names, splitter) if with_labels or name != config.data.target
+    ]
+    encoded = rows.map(partial(_encode, config, encoder, splitter), _SCHEMA, reads)
     with encoded.dealt(workers, ["key", "part", "label"]) as examples:
         yield examples
 
@@ -80,15 +96,9 @@ def _encode(config: Config, encoder: Encoder, splitter: Splitter | None, batch: 
         mix(hash_keys(batch, config.data.id)[0], hash_matrix(matrix)),
         weights.astype(np.float32).view(np.uint32).astype(np.uint64),
     )
-    packed = pa.py_buffer(np.ascontiguousarray(matrix))
-    columns = [
-        key.view(np.int64),
-        splitter.parts(batch) if splitter else np.full(len(batch), TRAIN, np.int8),
-        read_labels(batch, config.data),
-        weights,
-        pa.Array.from_buffers(pa.binary(4 * matrix.shape[1]), len(batch), [None, packed]).cast(pa.binary()),
-    ]
-    encoded = pa.record_batch(columns, schema=_SCHEMA)
+    parts = splitter.parts(batch) if splitter else np.full(len(batch), TRAIN, np.int8)
+    labels = read_labels(batch, config.data) if config.data.target in batch.schema.names else np.zeros(len(batch))
+    encoded = Examples(key, parts, labels, weights, matrix).batch()
     return encoded if weights.all() else encoded.filter(weights > 0)
 
 

@@ -1,9 +1,8 @@
 """Pick rows from all partitions, in a way that does not depend on how they arrived."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,9 +10,9 @@ from numpy.typing import NDArray
 from sparkml_axnn.engine import Rows
 from sparkml_axnn.engine.rows import Batches
 from sparkml_axnn.errors import InputError
+from sparkml_axnn.examples.encoded import Examples
 from sparkml_axnn.features.hashing import Hashes, mix, uniform
 from sparkml_axnn.predictor import Reference
-from sparkml_axnn.training.development import Examples
 
 
 @dataclass(frozen=True)
@@ -24,26 +23,20 @@ class Nearest:
     offered_weight: float
     distance: NDArray[np.float64]
     lot: Hashes
-    weight: NDArray[np.float64]
-    matrix: NDArray[np.float32]
+    examples: Examples
 
     @classmethod
     def among(
         cls, examples: Examples, offered: NDArray[np.bool_], distance: NDArray[np.float64], lot: Hashes, limit: int
     ) -> "Nearest":
-        columns = [column[offered] for column in (distance, lot, examples.weight, examples.matrix)]
-        return cls._first(limit, float(examples.weight[offered].sum()), columns)
-
-    @classmethod
-    def _first(cls, limit: int, offered_weight: float, columns: list[NDArray[Any]]) -> "Nearest":
-        distance, lot = columns[:2]
-        best = np.lexsort((lot, distance))[:limit]
-        return cls(limit, offered_weight, *(column[best] for column in columns))
+        best = np.flatnonzero(offered)[np.lexsort((lot[offered], distance[offered]))[:limit]]
+        return cls(limit, float(examples.weight[offered].sum()), distance[best], lot[best], examples.take(best))
 
     def __add__(self, other: "Nearest") -> "Nearest":
-        names = ("distance", "lot", "weight", "matrix")
-        columns = [np.concatenate([getattr(self, name), getattr(other, name)]) for name in names]
-        return self._first(self.limit, self.offered_weight + other.offered_weight, columns)
+        distance, lot = np.append(self.distance, other.distance), np.append(self.lot, other.lot)
+        examples = Examples._make(map(np.concatenate, zip(self.examples, other.examples, strict=True)))
+        both = Nearest.among(examples, np.ones(len(lot), np.bool_), distance, lot, self.limit)
+        return replace(both, offered_weight=self.offered_weight + other.offered_weight)
 
 
 def with_lots(batches: Batches, seed: int) -> Iterator[tuple[Examples, Hashes]]:
@@ -58,12 +51,19 @@ def with_lots(batches: Batches, seed: int) -> Iterator[tuple[Examples, Hashes]]:
 
 
 def weighted_sample(examples: Rows, size: int, seed: int, part: int | None = None) -> Reference:
+    drawn = sample_examples(examples, size, seed, part)
+    return Reference(drawn.matrix, drawn.weight)
+
+
+def sample_examples(examples: Rows, size: int, seed: int, part: int | None = None) -> Examples:
     """Priority sampling: heavy rows are likelier to be drawn, and light ones that are drawn stand for more."""
     drawn = examples.fold_partitions(partial(_draw, size + 1, seed, part))
     if drawn is None:
         raise InputError("The data has no rows that can be scored.")
-    least_weight = 1 / drawn.distance[size] if len(drawn.weight) > size else 0
-    return Reference(drawn.matrix[:size], np.maximum(drawn.weight[:size], least_weight))
+    least_weight = 1 / drawn.distance[size] if len(drawn.lot) > size else 0
+    return drawn.examples._replace(weight=np.maximum(drawn.examples.weight, least_weight)).take(
+        np.arange(min(size, len(drawn.lot)))
+    )
 
 
 def _draw(limit: int, seed: int, part: int | None, batches: Batches) -> Iterator[Nearest]:

@@ -1,0 +1,72 @@
+"""The `explain` command."""
+
+import logging
+from typing import Annotated
+
+from typer import Option
+
+from sparkml_axnn.cli.context import Context
+from sparkml_axnn.cli.options import Conf, Data, Master, ModelPath, Overwrite, Scale, Where
+from sparkml_axnn.errors import InputError
+from sparkml_axnn.io.publishing import check_destination
+from sparkml_axnn.reporting.settings import Settings
+
+log = logging.getLogger(__name__)
+
+_MOST_ROWS = 1_000_000
+
+
+def explain(
+    model: ModelPath,
+    data: Data,
+    out: Annotated[str, Option(metavar="DIR", help="The folder of tables and plots to write.")],
+    against: Annotated[
+        list[str] | None, Option(metavar="MODEL", help="Another model to draw beside it; may be repeated.")
+    ] = None,
+    loan_id: Annotated[
+        list[str] | None,
+        Option("--id", metavar="ID", help="Explain one loan instead. Repeat it for an id of several columns."),
+    ] = None,
+    scale: Annotated[Scale, Option(help="The scale of the curves and interactions.")] = Scale.margin,
+    grid: Annotated[int, Option(min=2, max=1000, help="Points on each feature's curve.")] = Settings.grid,
+    top: Annotated[
+        int, Option(min=1, max=60, help="How many features' curves to draw. Tables hold them all.")
+    ] = Settings.top,
+    repeats: Annotated[int, Option(min=1, max=100, help="Shuffles for permutation importance.")] = Settings.repeats,
+    sample: Annotated[int | None, Option(min=1, max=_MOST_ROWS, help="Use so many rows in place of all.")] = None,
+    slow_sample: Annotated[
+        int, Option(min=1, max=_MOST_ROWS, help="Rows for H and contributions where they have no shortcut.")
+    ] = Settings.slow_sample,
+    seed: Annotated[int, Option(min=0, max=2**31, help="For shuffles and samples.")] = 0,
+    where: Where = None,
+    overwrite: Overwrite = False,
+    master: Master = None,
+    conf: Conf = None,
+) -> None:
+    """Write a model's importance, curves and interactions over a portfolio, as tables and plots."""
+    from sparkml_axnn.io.reading import files_read, read_rows, source_locations
+    from sparkml_axnn.reporting import explain as job
+
+    settings = Settings(scale.value, grid, top, repeats, sample, slow_sample, seed)
+    if loan_id and (against or settings != Settings(seed=seed)):
+        raise InputError("With --id, only --seed and --where apply: the other options are about a whole portfolio.")
+    context, paths = Context(master, conf), [model, *(against or [])]
+    folders, destination = [context.locate(path) for path in paths], context.locate(out)
+    names = [folder.name for folder in folders]
+    bundles = {
+        name if names.count(name) == 1 else path: context.load(path).bundle
+        for name, path in zip(names, paths, strict=True)
+    }
+    check_destination(destination, job.EXPLANATION_FOLDER, overwrite=overwrite, inputs=folders)
+    bundle = next(iter(bundles.values()))
+    config, inputs = bundle.config, [name for own in bundles.values() for name in own.inputs]
+    rows = read_rows(context.spark, data, config.data.csv, verbatim=config.code_columns(inputs))
+    check_destination(
+        destination, job.EXPLANATION_FOLDER, overwrite=overwrite, inputs=[*source_locations(data), *files_read(rows)]
+    )
+    rows = rows.where(where) if where else rows
+    outputs = (
+        job.explain_loan(rows, bundle, loan_id, settings) if loan_id else job.explain_portfolio(rows, bundles, settings)
+    )
+    job.write_explanations(outputs, job.run_record(bundles, data, where, settings), destination, overwrite=overwrite)
+    log.info("Wrote the tables and plots to %s.", out)

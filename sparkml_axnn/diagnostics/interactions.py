@@ -1,0 +1,39 @@
+"""Friedman's H: how much of two features' joint effect is not the sum of their own.
+
+With each partial dependence centred, D = PD_jk - PD_j - PD_k. Then h_absolute is D's root mean square, in the
+output's units, and h is that over PD_jk's. Means are over the grid's cells, each weighing as much as the rows in it.
+h is unstable where both features are weak, and can pass 1, so rank by h_absolute.
+"""
+
+from collections.abc import Sequence
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from sparkml_axnn.diagnostics.dependence import Surfaces, measure
+from sparkml_axnn.diagnostics.portfolio import Portfolio
+from sparkml_axnn.diagnostics.response import Response, players, recorded
+from sparkml_axnn.errors import InputError
+
+_ROUNDING = 1e-12  # of the mean output: a joint effect below this is none
+
+
+def h_statistics(portfolio: Portfolio, response: Response, features: Sequence[str] | None, grid: int) -> pd.DataFrame:
+    names, _ = players(portfolio.bundle, "feature", features)
+    if len(names) < 2:
+        raise InputError("An H-statistic needs at least two features.")
+    pairs = list(combinations(range(len(names)), 2))
+    found = measure(portfolio, response, names, grid, pairs)
+    lines = [(names[first], names[second], *_h(found, pair)) for pair, (first, second) in enumerate(pairs)]
+    table = pd.DataFrame(lines, columns=["feature_1", "feature_2", "h", "h_absolute"])
+    table = table.sort_values("h_absolute", ascending=False, kind="stable")
+    return recorded(table, response.unit, portfolio.n_rows, response.dependence_method)
+
+
+def _h(found: Surfaces, pair: int) -> tuple[float, float]:
+    (first, second), shares = found.grid.pairs[pair], found.grid.table(found.pair_shares, pair)
+    shares, interaction = shares / (shares.sum() or 1), found.grid.table(found.means.doubles, pair)
+    joint = interaction + found.curve(first)[:, None] + found.curve(second)
+    absolute, whole = (float(np.vdot(shares, (own - np.vdot(shares, own)) ** 2)) ** 0.5 for own in (interaction, joint))
+    return absolute / whole if whole > _ROUNDING * (1 + abs(found.means.total[0])) else 0, absolute

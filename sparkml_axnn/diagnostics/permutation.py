@@ -1,0 +1,97 @@
+"""Permutation importance: how much worse the model does once a feature is shuffled across the rows.
+
+The rows are first put in a random order across all partitions. Each batch is then a fair sample, and rows take their
+new values from others of their batch, drawn in proportion to weight. Correlated features cover for each other:
+shuffle them together, by code.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from sparkml_axnn.diagnostics.portfolio import Portfolio
+from sparkml_axnn.diagnostics.response import Response, check_choice, check_count, players, recorded
+from sparkml_axnn.errors import InputError
+from sparkml_axnn.examples.encoded import Examples
+from sparkml_axnn.examples.histogram import area_under_curve
+from sparkml_axnn.features.bins import bins_of
+
+_AUC_BINS = 2048
+
+
+def permutation_importance(
+    portfolio: Portfolio,
+    response: Response,
+    names: Sequence[str] | None,
+    by: str,
+    repeats: int,
+    metric: str | None,
+    seed: int,
+) -> pd.DataFrame:
+    bundle = portfolio.bundle
+    metrics = ("auc", "log_loss", "mse") if bundle.config.data.task == "binary" else ("mse",)
+    check_choice("metric", metric := metric or metrics[0], metrics)
+    check_count("repeats", repeats, 1, 100)
+    names, player_of = players(bundle, by, names)
+    edges = _auc_edges(response.predict(portfolio.sample.matrix)) if metric == "auc" else np.empty(0)
+    sums, weight = portfolio.shuffled(seed).fold(_Shuffles(response, player_of, repeats, metric, edges, seed))
+    if metric == "auc" and not sums[0, 0].sum(axis=0).all():
+        raise InputError("The data has only one outcome, so it has no AUC. Use other rows, or the metric `log_loss`.")
+    figures = area_under_curve(sums) if metric == "auc" else sums / weight
+    losses = (figures[:, 1:] - figures[:, :1]) * (-1 if metric == "auc" else 1) + 0.0  # (repeat, player)
+    importance = losses.mean(axis=0)
+    table = pd.DataFrame(
+        {
+            by: names,
+            "importance": importance,
+            "std": losses.std(axis=0, ddof=1) if repeats > 1 else np.nan,
+            "share": importance.clip(0) / (importance.clip(0).sum() or 1),
+        }
+    ).sort_values("importance", ascending=False, kind="stable")
+    scale = "fall in auc" if metric == "auc" else f"rise in {metric}"
+    return recorded(table, scale, portfolio.n_rows, response.swap_method, baseline=figures[0, 0], repeats=repeats)
+
+
+def _auc_edges(margins: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Halfway between margins, so that rounding never parts the rows that tie."""
+    margins = np.sort(margins)
+    gaps = np.flatnonzero(np.diff(margins) > 1e-6 * np.abs(margins).max())
+    if len(gaps) > _AUC_BINS:
+        gaps = np.unique(gaps[np.searchsorted(gaps, np.linspace(0, gaps[-1], _AUC_BINS - 1))])
+    return np.asarray((margins[gaps] + margins[gaps + 1]) / 2)
+
+
+@dataclass(frozen=True)
+class _Shuffles:
+    response: Response
+    player_of: NDArray[np.int32]
+    repeats: int
+    metric: str
+    edges: NDArray[np.float64]
+    seed: int
+
+    def __call__(self, examples: Examples) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        random, at_most = np.random.default_rng([self.seed, *examples.key[:4].tolist()]), np.cumsum(examples.weight)
+        sums, size = [], len(at_most)
+        for _ in range(self.repeats):  # Evenly spaced draws give each row once, where the weights are equal.
+            donors = np.searchsorted(at_most[:-1], (np.arange(size) + random.random()) / size * at_most[-1])
+            other = examples.matrix[random.permutation(donors)]
+            sums.append(self._sums(self.response.swapped(examples.matrix, other, self.player_of), examples))
+        return np.array(sums), at_most[-1:]
+
+    def _sums(self, margins: NDArray[np.float64], examples: Examples) -> NDArray[np.float64]:
+        bundle, label, weight = self.response.bundle, examples.label, examples.weight
+        if self.metric == "auc":
+            is_bad, size = label.astype(np.uint32), 2 * (len(self.edges) + 1)
+            counts = [
+                np.bincount(2 * bins_of(own, self.edges) + is_bad, weight, size)
+                for own in np.ascontiguousarray(margins)
+            ]
+            return np.reshape(counts, (len(margins), -1, 2))
+        losses = (
+            bundle.log_loss(margins, label) if self.metric == "log_loss" else (bundle.to_score(margins) - label) ** 2
+        )
+        return np.asarray((losses * weight).sum(axis=1))

@@ -1,0 +1,1 @@
+"""Jobs that write tables and plots for people to read."""

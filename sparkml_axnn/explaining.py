@@ -10,7 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from sparkml_axnn.diagnostics import accumulated, correlation, dependence, interactions, local, permutation
+from sparkml_axnn.diagnostics import accumulated, correlation, dependence, effects, interactions, local, permutation
 from sparkml_axnn.diagnostics.contributions import mean_contributions as _mean_contributions
 from sparkml_axnn.diagnostics.ice import ice as _ice
 from sparkml_axnn.diagnostics.loans import gather
@@ -102,6 +102,12 @@ def atdev(
     response = _response(model, scale, method)
     with open_portfolio(rows_of(df), model.bundle, sample) as portfolio:
         return accumulated.accumulated_effects(portfolio, response, features, grid, with_atdev=True)
+
+
+def effect_curves(model: Model, df: Any, *, order: int = 1, top: int | None = None, grid: int = 20) -> pd.DataFrame:
+    """A ridge model's main effects, or with `order=2` its pairs, on `df`'s grid and largest first."""
+    with open_portfolio(rows_of(df), model.bundle) as portfolio:
+        return effects.effect_curves(portfolio, order, top, grid)
 
 
 def correlations(model: Model, df: Any) -> pd.DataFrame:

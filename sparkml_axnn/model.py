@@ -11,7 +11,7 @@ from sparkml_axnn.bundle import Bundle, files
 from sparkml_axnn.bundle.scorecard import scorecard
 from sparkml_axnn.config import Config, ConfigSource, load_config, load_revision
 from sparkml_axnn.diagnostics.decomposition import Decomposition
-from sparkml_axnn.diagnostics.effect_curves import effect_curve
+from sparkml_axnn.diagnostics.effect_grid import effect_curve
 from sparkml_axnn.diagnostics.effects import effect_values, effects
 from sparkml_axnn.diagnostics.loans import gather
 from sparkml_axnn.diagnostics.portfolio import open_portfolio

@@ -97,5 +97,5 @@ def depend_by_swapping(
             blend[:, columns] = grid.points[point, columns]
             seconds = grid.pairs[pairs, 1]
             for pair, second, moved in zip(pairs, seconds, changes(blend, seconds)[1], strict=True):
-                grid.table(sums.doubles, pair)[point] = (moved - sums.singles[second])[: grid.sizes[second]]
+                grid.table(sums.doubles, int(pair))[point] = (moved - sums.singles[second])[: grid.sizes[second]]
     return sums

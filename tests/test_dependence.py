@@ -151,6 +151,28 @@ def test_on_correlated_normals_pdp_and_ale_have_slope_1_and_atdev_1_8():
     assert dict(curves[["feature", "correlated_with"]].to_numpy()) == {"a": "b", "b": "a", "c": None}
 
 
+def test_a_feature_that_others_fix_together_is_flagged_though_no_pair_is_close():
+    rows = normals(5000, -0.3).assign(c=lambda rows: rows["a"] + rows["b"])
+    model = formula_model(lambda a, b, c: c)
+    assert sa.correlations(model, rows)["correlation"].abs().max() < 0.65
+    partners = sa.partial_dependence(model, rows, features="c")["correlated_with"]
+    assert set(partners[0].split(", ")) == {"a", "b"}
+
+
+def test_effect_curves_are_the_effects_of_loans_at_those_points():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"a": rng.integers(-2, 3, 3000), "b": rng.choice(list("xyz"), 3000)})
+    rows["y"] = rows["a"] * (rows["b"] == "x") + rng.normal(size=3000) / 10
+    model = sa.train(rows, {"data": {"target": "y", "task": "regression"}, "model": {"kind": "xnn", "steps": 300}})
+    mains, pairs = (sa.effect_curves(model, rows, order=order) for order in (1, 2))
+    assert len(pairs) == 15
+    loans = pd.DataFrame({"a": pairs["value_1"].astype(float), "b": pairs["value_2"]})
+    expected = model.effect_values(loans)
+    np.testing.assert_allclose(pairs["effect"], expected["effect_a:b"])
+    np.testing.assert_allclose(mains.query("feature == 'b'")["effect"], expected["effect_b"][:3])
+    assert len(sa.plots.pair_curves(pairs).axes[0].get_legend().get_texts()) == 3
+
+
 def test_a_trees_atdev_sees_through_its_steps():
     rows = normals(20_000, 0.8).round(1)
     fitted = xgb.XGBRegressor(max_depth=2).fit(rows, rows["a"] + rows["b"])

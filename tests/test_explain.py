@@ -35,8 +35,7 @@ def test_explain_writes_every_table_and_plot_with_a_challenger_beside_it(cli, fo
     arguments = ["explain", folder / "xnn", "--against", folder / "random_forest", "--data", folder / "loans.parquet"]
     result = cli(*arguments, "--out", tmp_path / "out", "--top", 3, "--repeats", 2)
     assert result.status == 0, result.err
-    assert written(tmp_path / "out", "csv") == TABLES | {"effects"}
-    assert written(tmp_path / "out", "png") >= TABLES | {"effects", "main_effects"}
+    assert written(tmp_path / "out", "csv") == written(tmp_path / "out", "png") >= TABLES | {"effects", "main_effects"}
     for name in TABLES:
         assert pd.read_csv(tmp_path / "out" / f"{name}.csv")[["scale", "rows", "method"]].notna().all(axis=None)
         assert imread(tmp_path / "out" / f"{name}.png")[..., :3].std() > 0.03

@@ -223,6 +223,7 @@ def test_a_category_of_600_levels_is_learnt():
     [
         ({"model": {"kind": "random_forest", "max_features": 8}}, "only 7 features"),
         ({"model": {"kind": "random_forest", "max_features": 1.5}}, "max_features"),
+        ({"model": {"kind": "random_forest", "max_samples": 1e-6}}, "less than one"),
         ({"model": {"kind": "cart", "n_estimators": 5}}, "unknown key 'n_estimators'"),
         ({"model": {"kind": "cart"}, "compute": {"device": "cuda"}}, "fitted on the CPU"),
         (
@@ -234,6 +235,29 @@ def test_a_category_of_600_levels_is_learnt():
 def test_what_cannot_be_honoured_is_refused(book, sections, message):
     with pytest.raises(sa.InputError, match=message):
         sa.train(book, config() | sections)
+
+
+@pytest.mark.parametrize(("written", "count"), [(1, 1), (5, 5), (1.0, 7), (0.5, 3), ("log2", 2)])
+def test_max_features_in_a_file_is_a_count_or_a_fraction(book, tmp_path, written, count):
+    model = sa.train(book, write_config(tmp_path, on_book("random_forest", n_estimators=1, max_features=written)))
+    assert model.manifest["training"]["settings"]["max_features"] == count
+
+
+def test_votes_that_equal_the_cutoff_are_not_beyond_it(book):
+    settings = on_book("random_forest", n_estimators=100, min_samples_leaf=1, max_depth=0)
+    scores = sa.train(book, settings).score(book.query("fico > 0"))
+    on_cutoff = scores[np.isclose(scores["score"], 0.3, rtol=0, atol=1e-9)]
+    assert len(on_cutoff) > 3
+    assert not on_cutoff["adverse"].any()
+
+
+@pytest.mark.parametrize("kind", ["cart", "random_forest"])
+def test_a_large_mean_changes_no_reason(kind):
+    rows = coarse_rows(0, 500).assign(y=lambda rows: (64 * rows["y"]).round() / 64)
+    near, far = (grown(rows.assign(y=rows["y"] + mean), {"task": "regression"}, kind=kind) for mean in (0, 2**30))
+    pd.testing.assert_frame_equal(*(model.score(rows).filter(like="reason_") for model in (near, far)), atol=1e-6)
+    if kind == "cart":
+        assert len(set(re.findall(r"score (\S+),", far.rules()))) == far.manifest["training"]["leaves"]
 
 
 def test_only_cart_has_rules(model):

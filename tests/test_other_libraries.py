@@ -263,15 +263,77 @@ def test_settings_and_categories_that_cannot_be_honoured_are_refused(rows):
     with pytest.raises(sa.InputError, match=r"model\.kind is cart"):
         sa.import_model(forest, rows, settings() | {"model": {"kind": "cart"}})
     ordered = rows[["fico", "product"]].astype({"product": pd.CategoricalDtype(range(1, 8), ordered=True)})
-    with pytest.raises(sa.InputError, match="such as an ordered one"):
+    with pytest.raises(sa.InputError, match="a pandas category on its codes"):
         sa.import_model(lgb.LGBMClassifier(verbose=-1).fit(ordered, rows["bad"]), rows, settings())
+
+
+@pytest.mark.parametrize("ordered", [False, True])
+def test_a_lightgbm_category_split_on_codes_is_not_mistaken_for_another_columns(rows, ordered):
+    inputs = rows[["fico"]].assign(
+        product=pd.Categorical(rows["product"], ordered=ordered), inq_6m=rows["inq_6m"].clip(1, 3)
+    )
+    fitted = lgb.LGBMClassifier(n_estimators=5, verbose=-1).fit(inputs, rows["bad"], categorical_feature=["inq_6m"])
+    with pytest.raises(sa.InputError, match="'product' on its codes"):
+        sa.import_model(fitted, rows.assign(inq_6m=inputs["inq_6m"]), settings())
+
+
+def lightgbm():
+    return lgb.LGBMClassifier(n_estimators=10, verbose=-1)
+
+
+def binned():
+    return ensemble.HistGradientBoostingClassifier(max_iter=10, categorical_features=["kind"])
+
+
+@pytest.mark.parametrize(
+    ("make", "values", "as_category"),
+    [
+        (lightgbm, ["a", "", None, "b"], True),
+        (lightgbm, ["a", " ", "b"], True),
+        (lightgbm, np.array([0, 0.1, 0.2, 0.3], np.float32), True),
+        (lightgbm, [None], True),
+        (binned, ["a", "", "b"], True),
+        (binned, ["a", None, "b"], False),
+    ],
+)
+def test_blank_null_and_float32_levels_keep_their_codes(rows, make, values, as_category, tmp_path):
+    place = np.arange(len(rows)) % len(values)
+    rows = rows.assign(kind=np.array(values)[place], bad=rows["bad"] | (place == 1))
+    inputs = rows[["fico", "kind"]].astype({"kind": "category"} if as_category else {})
+    fitted = make().fit(inputs, rows["bad"])
+    assert_matches(sa.import_model(fitted, rows, settings()), rows, scores_of(fitted, inputs), tmp_path)
+
+
+@pytest.mark.parametrize("odd", ["", None, "not known"])
+def test_dummies_of_blanks_nulls_and_spaced_levels_are_made_from_their_column(rows, odd, tmp_path):
+    place = np.arange(len(rows)) % 3
+    rows = rows.assign(kind=np.array(["a", odd, "b"])[place], bad=rows["bad"] | (place == 1)).rename(
+        columns={"fico": " fico"}
+    )
+    inputs = pd.get_dummies(rows[[" fico", "kind"]].astype({"kind": str}), dtype=float)
+    fitted = lightgbm().fit(inputs, rows["bad"])
+    model = sa.import_model(fitted, rows, settings(one_hot={"kind": "kind_*"}))
+    assert_matches(model, rows, scores_of(fitted, inputs), tmp_path)
+
+
+def test_a_filler_stands_for_null_in_a_category_too_and_for_no_number_near_it(rows, tmp_path):
+    filler = 99_999_999
+    amounts = filler + np.resize([-3, -1, 0, 1, 2], len(rows))
+    inputs = pd.DataFrame({"amount": amounts, "product": rows["product"].replace(3, 99)})
+    fitted = lightgbm().fit(inputs, rows["bad"] | (amounts == filler + 1), categorical_feature=["product"])
+    for missing, name in ((99, "product"), (filler, "amount")):
+        loans = rows.assign(**inputs).assign(**{name: inputs[name].replace(missing, np.nan)})
+        assert_matches(
+            sa.import_model(fitted, loans, settings(missing=missing)), loans, scores_of(fitted, inputs), tmp_path / name
+        )
 
 
 def mllib_pipeline(spark, rows, estimator, invalid="keep", extra=()):
     indexer = feature.StringIndexer(inputCols=["home", "product"], outputCols=["h", "p"], handleInvalid="keep")
     columns = ["fico", "h", "income", "p", "loan amount"]
     assembler = feature.VectorAssembler(inputCols=columns, outputCol="features", handleInvalid=invalid)
-    stages = [indexer, assembler, *extra, estimator.setWeightCol("weight")]
+    namer = feature.IndexToString(inputCol="h", outputCol="named")
+    stages = [indexer, assembler, *extra, estimator.setWeightCol("weight"), namer]
     return Pipeline(stages=stages).fit(to_spark(spark, rows.fillna({"income": 0})))
 
 
@@ -296,7 +358,7 @@ def mllib_scores(spark, pipeline, rows):
 def test_mllib(spark, rows, kind, options, tmp_path):
     is_binary = kind.__name__.endswith("Classifier")
     pipeline = mllib_pipeline(spark, rows, kind(labelCol="bad" if is_binary else "loss", **options))
-    words = [line.split() for line in pipeline.stages[-1].toDebugString.splitlines() if "<=" in line]
+    words = [line.split() for line in pipeline.stages[-2].toDebugString.splitlines() if "<=" in line]
     splits = [(INPUTS[int(line[2])], float(line[4].rstrip(")"))) for line in words]
     probes = on_thresholds(rows, splits, nulls=INPUTS)
     probes.loc[:20, ["home", "product"]] = "BOAT", 99
@@ -315,7 +377,7 @@ def test_mllib_from_a_folder_or_without_its_pipeline(spark, cli, rows, tmp_path)
     assert cli("import", write_config(tmp_path, settings(missing=0)), *arguments).status == 0
     np.testing.assert_allclose(sa.load(tmp_path / "m").score(rows)["score"], expected, atol=1e-9)
 
-    pipeline.stages[-1].save(str(tmp_path / "forest"))
+    pipeline.stages[-2].save(str(tmp_path / "forest"))
     labels = dict(zip(["home", "product"], map(list, pipeline.stages[0].labelsArray), strict=True))
     bare = sa.import_model(tmp_path / "forest", rows, settings(data={"features": INPUTS}, categories=labels, missing=0))
     np.testing.assert_allclose(bare.score(rows)["score"], expected, atol=1e-9)

@@ -8,23 +8,26 @@ from numpy.typing import NDArray
 
 from sparkml_axnn.features.encoder import Encoder, Input
 from sparkml_axnn.trees.ensemble import TreeEnsemble
-from sparkml_axnn.trees.nodes import LEAF, Nodes, is_member
+from sparkml_axnn.trees.nodes import LEAF, Nodes
+from sparkml_axnn.trees.prediction import step_from
 
-_Test = tuple[int, bool]  # a split, and whether the path goes right at it
+_Test = tuple[int, int]  # a split, and the child that the path takes
 
 
 def rules_text(tree: TreeEnsemble, encoder: Encoder) -> str:
     """Highest score first. Every loan meets exactly one rule, and a level that training never saw counts as missing."""
     nodes, reach = tree.nodes, tree.reach
+    spread = np.ptp(nodes.value[nodes.column == LEAF])
+    digits = 6 + (int(np.log10(max(1, np.abs(nodes.value).max() / spread))) if spread else 0)  # to tell the rules apart
     source_of = {column: source for source in encoder.inputs for column in source.columns}
     leaves, blocks = np.flatnonzero(nodes.column == LEAF), []
     for number, leaf in enumerate(leaves[np.argsort(-nodes.value[leaves], kind="stable")], 1):
         tests: dict[str, list[_Test]] = {}
-        for split, right in _path(nodes, leaf):
-            tests.setdefault(source_of[nodes.column[split]].name, []).append((split, right))
-        lines = [_condition(nodes, source_of[nodes.column[own[0][0]]], own) for own in tests.values()]
+        for split, child in _path(nodes, leaf):
+            tests.setdefault(source_of[nodes.column[split]].name, []).append((split, child))
+        lines = [_condition(tree, source_of[nodes.column[own[0][0]]], own) for own in tests.values()]
         score = nodes.value[leaf] + tree.intercept + tree.offset
-        head = f"Rule {number}: score {score:.6g}, for {100 * reach[leaf]:.3g}% of the training weight"
+        head = f"Rule {number}: score {score:.{digits}g}, for {100 * reach[leaf]:.3g}% of the training weight"
         blocks.append(head + ("\n  if  " + "\n  and ".join(lines) if lines else "") + "\n")
     return "\n".join(blocks)
 
@@ -32,19 +35,20 @@ def rules_text(tree: TreeEnsemble, encoder: Encoder) -> str:
 def _path(nodes: Nodes, node: int) -> list[_Test]:
     path = []
     while (parent := int(nodes.parent[node])) >= 0:
-        path.append((parent, node != parent + 1))
+        path.append((parent, node))
         node = parent
     return path[::-1]
 
 
-def _condition(nodes: Nodes, source: Input, tests: list[_Test]) -> str:
+def _condition(tree: TreeEnsemble, source: Input, tests: list[_Test]) -> str:
     """All of a path's tests on one feature, as the values that pass them."""
-    main, flags = source.columns[0], source.flags or []
+    nodes, main, flags = tree.nodes, source.columns[0], source.flags or []
 
     def passes(value: float, flag: int | None = None) -> bool:
+        read = [np.float32(value if nodes.column[split] == main else nodes.column[split] == flag) for split, _ in tests]
         return all(
-            _goes_right(nodes, split, value if nodes.column[split] == main else nodes.column[split] == flag) == right
-            for split, right in tests
+            step_from(nodes, tree.steps, np.uint32(split), own) == child
+            for (split, child), own in zip(tests, read, strict=True)
         )
 
     if source.kind == "categorical":
@@ -60,13 +64,6 @@ def _condition(nodes: Nodes, source: Input, tests: list[_Test]) -> str:
     if not ranges:
         return f"{source.name} is {listed}"
     return f"({ranges[0]}, or is {listed})" if named else ranges[0]
-
-
-def _goes_right(nodes: Nodes, split: int, value: float) -> bool:
-    start, stop = nodes.set_start[split : split + 2]
-    if np.isnan(value):
-        return bool(nodes.missing_right[split])
-    return is_member(nodes.members, start, stop, np.float32(value)) if stop > start else value >= nodes.threshold[split]
 
 
 def _pieces(edges: NDArray[np.float32]) -> Iterator[tuple[np.float32, np.float32]]:

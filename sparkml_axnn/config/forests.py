@@ -3,7 +3,7 @@
 import math
 from typing import Annotated, Any, Literal
 
-from pydantic import AliasChoices, Field, StrictInt
+from pydantic import AliasChoices, Field, StrictInt, field_validator
 
 from sparkml_axnn.config.models import Fraction, ModelSettings
 
@@ -41,6 +41,12 @@ class ForestSettings(GrownSettings):
     n_estimators: int = Field(default=200, ge=1, le=100_000)
     max_features: Literal["sqrt", "log2", "all"] | Annotated[StrictInt, Field(ge=1)] | Fraction | None = None
     max_samples: Fraction = 1
+
+    @field_validator("max_features", mode="before")
+    @classmethod
+    def _digits_are_a_count(cls, given: Any) -> Any:
+        """A file's values arrive as text, and 1 is one feature where 1.0 is all of them."""
+        return int(given) if isinstance(given, str) and given.isdecimal() else given
 
     def effective(self, task: str, n_features: int) -> dict[str, Any]:
         given = self.max_features or ("sqrt" if task == "binary" else 1 / 3)

@@ -10,6 +10,7 @@ slope of the output in k times the change in E[x_k | x_j]. The slopes are ALE's 
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -24,7 +25,7 @@ from sparkml_axnn.examples.encoded import Examples
 from sparkml_axnn.features.bins import bins_of
 from sparkml_axnn.whatif import Matrix
 
-Sums = NDArray[np.float64]
+Sums = NDArray[Any]
 
 
 def accumulated_effects(

@@ -107,8 +107,8 @@ class Spread:
 
     def quantiles(self, shares: NDArray[np.float64]) -> NDArray[np.float32]:
         if not len(self._sorted):
-            return self._sorted
-        return self._sorted[np.searchsorted(self._at_most, shares * self._at_most[-1] * (1 - 1e-12))]
+            return np.empty(0, np.float32)
+        return np.asarray(self._sorted[np.searchsorted(self._at_most, shares * self._at_most[-1] * (1 - 1e-12))])
 
     def axis(self, grid: int) -> Axis:
         numbers = self._sorted[np.diff(self._sorted, prepend=-np.inf) > 0]

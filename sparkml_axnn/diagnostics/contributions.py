@@ -10,7 +10,7 @@ from sparkml_axnn.bundle import Bundle
 from sparkml_axnn.bundle.forms import form_of
 from sparkml_axnn.bundle.prepared import prepared
 from sparkml_axnn.diagnostics.portfolio import Portfolio
-from sparkml_axnn.diagnostics.response import Response, recorded
+from sparkml_axnn.diagnostics.response import Response, naming, recorded
 from sparkml_axnn.examples.encoded import Examples
 
 
@@ -27,14 +27,9 @@ def shapley_method(bundle: Bundle) -> str:
 def mean_contributions(portfolio: Portfolio) -> pd.DataFrame:
     bundle = portfolio.bundle
     weight, sizes, totals = portfolio.fold(partial(_sums, bundle))
-    table = pd.DataFrame(
-        {
-            "code": [wording.code for wording in bundle.wordings],
-            "text": [wording.text for wording in bundle.wordings],
-            "mean_absolute_contribution": sizes / weight,
-            "mean_contribution": totals / weight,
-        }
-    ).sort_values("mean_absolute_contribution", ascending=False, kind="stable")
+    table = naming(bundle, "code", [wording.code for wording in bundle.wordings])
+    table = table.assign(mean_absolute_contribution=sizes / weight, mean_contribution=totals / weight)
+    table = table.sort_values("mean_absolute_contribution", ascending=False, kind="stable")
     return recorded(table, Response(bundle).unit, portfolio.n_rows, shapley_method(bundle))
 
 

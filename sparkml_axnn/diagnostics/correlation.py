@@ -1,7 +1,7 @@
-"""How closely features move together. Where two do, setting one alone asks the model about loans that do not exist.
+"""How closely features move together. Where they do, setting one alone asks the model about loans that do not exist.
 
 Two numbers get Spearman's correlation, a number and a category the correlation ratio of its ranks, and two categories
-Cramér's V. All three are the size of one block of the same matrix of whitened columns.
+Cramér's V. All three are the size of one block of the products of the same whitened columns.
 """
 
 import numpy as np
@@ -13,19 +13,22 @@ from sparkml_axnn.diagnostics.portfolio import Portfolio
 from sparkml_axnn.diagnostics.response import recorded
 
 TOO_CORRELATED = 0.7
-_RANKS = 50
+_TOO_PREDICTABLE = 0.8  # R-squared from all the other numbers: a variance inflation factor of 5
+_RANKS, _PARTNERS_NAMED = 50, 3
 
 
-def correlation_matrix(portfolio: Portfolio) -> NDArray[np.float64]:
+def _matrix(portfolio: Portfolio) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
+    """Every pair's correlation, and which features are numbers."""
     sample, axes = portfolio.sample, portfolio.axes(portfolio.bundle.encoder.features, _RANKS)
-    shares = sample.weight / sample.weight.sum()
-    blocks, freedom = zip(*(_whitened(axis, axis.cells(sample.matrix), shares) for axis in axes), strict=True)
+    shares, by_column = sample.weight / sample.weight.sum(), np.asfortranarray(sample.matrix)
+    blocks, freedom = zip(*(_whitened(axis, axis.cells(by_column), shares) for axis in axes), strict=True)
     starts, columns = np.cumsum([0, *map(len, blocks[:-1])]), np.vstack(blocks) * np.sqrt(shares).astype(np.float32)
     products = (columns @ columns.T).astype(np.float64)
     squares = np.add.reduceat(np.add.reduceat(products**2, starts, axis=0), starts, axis=1)
     sizes = np.sqrt(squares / np.maximum(1, np.minimum.outer(freedom, freedom))).clip(max=1)
-    is_number = np.array([len(axis.numbers) > 0 for axis in axes])
-    return np.where(np.outer(is_number, is_number), products[np.ix_(starts, starts)].clip(-1, 1), sizes)
+    numbers = np.flatnonzero([len(axis.numbers) for axis in axes])
+    sizes[np.ix_(numbers, numbers)] = products[np.ix_(starts[numbers], starts[numbers])].clip(-1, 1)
+    return sizes, numbers
 
 
 def _whitened(axis: Axis, cells: NDArray[np.uint32], shares: NDArray[np.float64]) -> tuple[NDArray[np.float32], int]:
@@ -36,27 +39,33 @@ def _whitened(axis: Axis, cells: NDArray[np.uint32], shares: NDArray[np.float64]
         ranks[:size] = np.cumsum(mass[:size]) - mass[:size] / 2 - mass[:size].sum() / 2
         return (ranks / ((mass @ ranks**2) ** 0.5 or 1)).astype(np.float32)[None, cells], 1
     held = np.flatnonzero(mass)
-    return ((cells == held[:, None]) / np.sqrt(mass[held, None]) - np.sqrt(mass[held, None])).astype(np.float32), len(
-        held
-    ) - 1
+    root = np.sqrt(mass[held, None]).astype(np.float32)
+    return (cells == held[:, None]) / root - root, len(held) - 1
 
 
 def correlations(portfolio: Portfolio) -> pd.DataFrame:
-    features, matrix = np.array(portfolio.bundle.encoder.features, object), correlation_matrix(portfolio)
+    features, (matrix, _) = np.array(portfolio.bundle.encoder.features, object), _matrix(portfolio)
     first, second = np.triu_indices(len(features), 1)
     table = pd.DataFrame(
         {"feature_1": features[first], "feature_2": features[second], "correlation": matrix[first, second]}
     )
-    table["too_correlated"] = table["correlation"].abs() >= TOO_CORRELATED
     table = table.sort_values("correlation", key=np.abs, ascending=False, kind="stable")
     return recorded(table, "correlation", len(portfolio.sample.key), "Spearman, correlation ratio or Cramér's V")
 
 
 def too_correlated_with(portfolio: Portfolio) -> dict[str, str | None]:
-    """By feature: its closest partner, where that is too close."""
-    features, sizes = portfolio.bundle.encoder.features, np.abs(correlation_matrix(portfolio))
-    np.fill_diagonal(sizes, 0)
+    """By feature: those that each follow it closely, or else that together all but fix it, as a ratio's parts do."""
+    features, (matrix, numbers) = portfolio.bundle.encoder.features, _matrix(portfolio)
+    np.fill_diagonal(matrix, 1 + 1e-4)  # so that copies of a column can be inverted
+    precision, strength = np.linalg.inv(matrix[np.ix_(numbers, numbers)]), np.abs(matrix)
+    strength[strength < TOO_CORRELATED] = 0
+    np.fill_diagonal(strength, 0)
+    freedom = max(0, 1 - len(numbers) / len(portfolio.sample.key))  # With few rows, any fit looks good.
+    for place, (number, own) in enumerate(zip(numbers, np.abs(precision), strict=True)):
+        if own[place] * freedom * (1 - _TOO_PREDICTABLE) >= 1 and not strength[number].any():
+            own[place] = 0
+            strength[number, numbers] = own * (own >= own.max() / 3)
+    partners = [np.argsort(-own, kind="stable")[: min(_PARTNERS_NAMED, np.count_nonzero(own))] for own in strength]
     return {
-        name: features[own.argmax()] if own.max() >= TOO_CORRELATED else None
-        for name, own in zip(features, sizes, strict=True)
+        name: ", ".join(features[other] for other in own) or None for name, own in zip(features, partners, strict=True)
     }

@@ -1,10 +1,10 @@
 """Partial dependence: the weighted mean output over all rows, with one or two features set to each grid point."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from itertools import combinations
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -57,7 +57,7 @@ def measure(
     return Surfaces(axes, grid, Dependence(total, singles, doubles), shares, pair_shares)
 
 
-def _measure(response: Response, axes: list[Axis], grid: Grid, examples: Examples) -> tuple[NDArray[np.float64], ...]:
+def _measure(response: Response, axes: list[Axis], grid: Grid, examples: Examples) -> tuple[NDArray[Any], ...]:
     by_column, weights = np.asfortranarray(examples.matrix), np.array(examples.weight)
     cells = np.array([axis.cells(by_column) for axis in axes])
     shares = np.array([np.bincount(own, weights, len(grid.points) + 1) for own in cells])
@@ -78,7 +78,7 @@ def _pair_weights(cells: NDArray[np.uint32], weights: NDArray[np.float64], grid:
 
 
 def curves_table(
-    portfolio: Portfolio, axes: list[Axis], shares: NDArray[np.float64], **curves: Sequence[NDArray[np.float64]]
+    portfolio: Portfolio, axes: list[Axis], shares: NDArray[np.float64], **curves: Iterable[NDArray[np.float64]]
 ) -> pd.DataFrame:
     """A line for each point that some row holds. The features' deciles go in `attrs`, for plots."""
     table = pd.concat([axis.table() for axis in axes], ignore_index=True)
@@ -87,6 +87,12 @@ def curves_table(
     deciles = {axis.feature: portfolio.spread(axis.feature).quantiles(np.arange(1, 10) / 10).tolist() for axis in axes}
     table.attrs["deciles"] = deciles
     return table[table["share"] > 0]
+
+
+def surface_table(first: pd.DataFrame, second: pd.DataFrame, **surfaces: NDArray[np.float64]) -> pd.DataFrame:
+    """A line for each pair of points, from two axes' tables or parts of them."""
+    table, cells = first.merge(second, how="cross", suffixes=("_1", "_2")), np.ix_(first.index, second.index)
+    return table.assign(**{name: values[cells].ravel() for name, values in surfaces.items()})
 
 
 def partial_dependence(
@@ -109,17 +115,11 @@ def partial_dependence_2d(portfolio: Portfolio, response: Response, pairs: Pairs
     places = [(features.index(first), features.index(second)) for first, second in named]
     ordered = {pair: index for index, pair in enumerate(dict.fromkeys((min(pair), max(pair)) for pair in places))}
     found, tables = measure(portfolio, response, features, grid, list(ordered)), []
-    points = [axis.table().to_dict("series") for axis in found.axes]
+    points = [axis.table()[own[: len(axis)] > 0] for axis, own in zip(found.axes, found.shares, strict=True)]
     for first, second in places:
         pair = ordered[min(first, second), max(first, second)]
         joint, shares = (found.grid.table(own, pair) for own in (found.means.doubles, found.pair_shares))
         joint, shares = (joint, shares) if first < second else (joint.T, shares.T)
         surface = found.means.total + found.curve(first)[:, None] + found.curve(second) + joint
-        a, b = np.nonzero(np.outer(found.shares[first, : len(joint)], found.shares[second, : joint.shape[1]]))
-        sides = {
-            f"{name}_{side}": column.to_numpy()[own]
-            for side, place, own in ((1, first, a), (2, second, b))
-            for name, column in points[place].items()
-        }
-        tables.append(pd.DataFrame(sides | {"partial_dependence": surface[a, b], "share": shares[a, b]}))
+        tables.append(surface_table(points[first], points[second], partial_dependence=surface, share=shares))
     return recorded(pd.concat(tables), response.unit, portfolio.n_rows, response.dependence_method)

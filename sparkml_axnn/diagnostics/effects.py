@@ -1,4 +1,4 @@
-"""The terms of the ridge decomposition over rows: their importance, and each row's values."""
+"""The terms of the ridge decomposition over rows: their importance, their curves, and each row's values."""
 
 from functools import partial
 
@@ -9,9 +9,11 @@ from numpy.typing import NDArray
 
 from sparkml_axnn.bundle import Bundle
 from sparkml_axnn.diagnostics.decomposition import Decomposition
+from sparkml_axnn.diagnostics.dependence import curves_table, surface_table
 from sparkml_axnn.diagnostics.portfolio import Portfolio
-from sparkml_axnn.diagnostics.response import recorded
+from sparkml_axnn.diagnostics.response import Response, check_count, recorded
 from sparkml_axnn.engine import Rows
+from sparkml_axnn.errors import InputError
 from sparkml_axnn.examples.carrying import carried_columns
 from sparkml_axnn.examples.encoded import Examples
 from sparkml_axnn.reasons.no_score import SCORABLE
@@ -42,6 +44,36 @@ def _moments(
 ) -> tuple[NDArray[np.float64], ...]:
     gaps, weight = _terms(parts, over_target, examples) - centre[:, None], examples.weight
     return weight.sum(keepdims=True), (gaps * weight).sum(axis=1), (gaps**2 * weight).sum(axis=1)
+
+
+def effect_curves(portfolio: Portfolio, order: int, top: int | None, grid: int) -> pd.DataFrame:
+    """The `top` main effects or pairs, laid out as a partial dependence is. The grid's sample ranks them."""
+    check_count("order", order, 1, 2)
+    parts, sample, features = Decomposition(portfolio.bundle), portfolio.sample, portfolio.bundle.encoder.features
+    values = parts.values(sample.matrix)
+    spreads = np.average((values - np.average(values, 1, sample.weight)[:, None]) ** 2, 1, sample.weight)
+    places = [place for place in np.argsort(-spreads, kind="stable") if len(parts.terms[place]) == order][:top]
+    if not places:
+        raise InputError("The model has no effect of just two features. `effects` lists its terms.")
+    tables = []
+    for place in places:
+        axes = sorted(
+            portfolio.axes([features[index] for index in parts.terms[place]], grid), key=lambda axis: -len(axis.numbers)
+        )
+        picks, cells = np.indices(list(map(len, axes))), [axis.cells(sample.matrix) for axis in axes]
+        matrix = np.zeros((picks[0].size, sample.matrix.shape[1]), np.float32)  # The term reads no other column.
+        for axis, own in zip(axes, picks, strict=True):
+            matrix[:, axis.columns] = axis.points[own.ravel()]
+        effect, shares = parts.values(matrix)[place].reshape(picks[0].shape), np.zeros(np.add(picks[0].shape, 1))
+        np.add.at(shares, tuple(cells), sample.weight / sample.weight.sum())
+        if order == 1:
+            tables.append(curves_table(portfolio, axes, shares[None], effect=[effect]))
+        else:
+            held = [axis.table()[np.isin(range(len(axis)), own)] for axis, own in zip(axes, cells, strict=True)]
+            tables.append(surface_table(*held, effect=effect, share=shares))
+    table = pd.concat(tables)
+    table.attrs["deciles"] = {name: ticks for own in tables for name, ticks in own.attrs.get("deciles", {}).items()}
+    return recorded(table, Response(portfolio.bundle).unit, len(sample.key), "ridge decomposition")
 
 
 def effect_values(rows: Rows, bundle: Bundle) -> Rows:

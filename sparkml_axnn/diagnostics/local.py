@@ -11,7 +11,7 @@ from sparkml_axnn.bundle.forms import form_of
 from sparkml_axnn.bundle.prepared import prepared
 from sparkml_axnn.diagnostics.contributions import shapley_method
 from sparkml_axnn.diagnostics.loans import Loans
-from sparkml_axnn.diagnostics.response import Response, check_count, players, recorded
+from sparkml_axnn.diagnostics.response import Response, check_count, naming, players, recorded
 from sparkml_axnn.errors import InputError
 from sparkml_axnn.features.hashing import hash_matrix
 from sparkml_axnn.predictor import Reference
@@ -20,10 +20,10 @@ from sparkml_axnn.whatif import Matrix
 _KERNEL_WIDTH = 0.75  # times the root of the number of players, as in Ribeiro, Singh and Guestrin (2016)
 
 
-def _table(loans: Loans, by: str, names: list[str], **figures: NDArray[np.float64]) -> pd.DataFrame:
+def _table(loans: Loans, named: pd.DataFrame, **figures: NDArray[np.float64]) -> pd.DataFrame:
     """Each figure is (loans, players)."""
-    lines = {"loan": pd.Series(loans.names).repeat(len(names)).to_numpy(), by: names * len(loans.names)}
-    return pd.DataFrame(lines | {name: np.ravel(values) for name, values in figures.items()})
+    lines = pd.DataFrame({"loan": pd.Series(loans.names)}).merge(named, how="cross")
+    return lines.assign(**{name: np.ravel(values) for name, values in figures.items()})
 
 
 def _each(loans: Loans, explain: Callable[[Matrix], NDArray[np.float64]]) -> NDArray[np.float64]:
@@ -35,7 +35,9 @@ def contributions(loans: Loans, bundle: Bundle) -> pd.DataFrame:
     figures = dict(
         zip(("contribution", "standard_error"), (own.T for own in ready.figures(loans.matrix)), strict=False)
     )
-    table = _table(loans, "code", ready.codebook.codes, **figures).assign(base_value=ready.explainer.base_value)
+    table = _table(loans, naming(bundle, "code", ready.codebook.codes), **figures).assign(
+        base_value=ready.explainer.base_value
+    )
     n_rows = len(bundle.reference.weights) if bundle.reference else 0
     return recorded(table, Response(bundle).unit, n_rows, shapley_method(bundle))
 
@@ -48,7 +50,7 @@ def leave_one_out(loans: Loans, response: Response, reference: Reference, by: st
         outputs = response.swapped(np.broadcast_to(loan, reference.matrix.shape), reference.matrix, player_of)
         return np.asarray(np.average(outputs[0] - outputs[1:], axis=1, weights=reference.weights))
 
-    table = _table(loans, by, names, leave_one_out=_each(loans, explain))
+    table = _table(loans, naming(response.bundle, by, names), leave_one_out=_each(loans, explain))
     return recorded(table, response.unit, len(reference.weights), "one player from the reference")
 
 
@@ -74,7 +76,7 @@ def lime(loans: Loans, response: Response, reference: Reference, by: str, sample
         return np.array([coefficients[:-1], np.full(len(names), 1 - unexplained)])
 
     coefficients, fidelity = _each(loans, explain).transpose(1, 0, 2)
-    table = _table(loans, by, names, lime=coefficients, fidelity=fidelity)
+    table = _table(loans, naming(response.bundle, by, names), lime=coefficients, fidelity=fidelity)
     return recorded(table, response.unit, len(reference.weights), f"LIME on {samples:,} blends")
 
 
@@ -87,5 +89,5 @@ def integrated_gradients(loans: Loans, bundle: Bundle, reference: Reference, by:
         )
     names, player_of = players(bundle, by, None)
     values = _each(loans, lambda loan: integrate(bundle.predictor, loan, reference, player_of))
-    table = _table(loans, by, names, integrated_gradient=values)
+    table = _table(loans, naming(bundle, by, names), integrated_gradient=values)
     return recorded(table, Response(bundle).unit, len(reference.weights), "straight paths between scaled inputs")

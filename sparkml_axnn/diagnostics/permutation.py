@@ -13,7 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from sparkml_axnn.diagnostics.portfolio import Portfolio
-from sparkml_axnn.diagnostics.response import Response, check_choice, check_count, players, recorded
+from sparkml_axnn.diagnostics.response import Response, check_choice, check_count, naming, players, recorded
 from sparkml_axnn.errors import InputError
 from sparkml_axnn.examples.encoded import Examples
 from sparkml_axnn.examples.histogram import area_under_curve
@@ -43,14 +43,12 @@ def permutation_importance(
     figures = area_under_curve(sums) if metric == "auc" else sums / weight
     losses = (figures[:, 1:] - figures[:, :1]) * (-1 if metric == "auc" else 1) + 0.0  # (repeat, player)
     importance = losses.mean(axis=0)
-    table = pd.DataFrame(
-        {
-            by: names,
-            "importance": importance,
-            "std": losses.std(axis=0, ddof=1) if repeats > 1 else np.nan,
-            "share": importance.clip(0) / (importance.clip(0).sum() or 1),
-        }
-    ).sort_values("importance", ascending=False, kind="stable")
+    table = naming(bundle, by, names).assign(
+        importance=importance,
+        std=losses.std(axis=0, ddof=1) if repeats > 1 else np.nan,
+        share=importance.clip(0) / (importance.clip(0).sum() or 1),
+    )
+    table = table.sort_values("importance", ascending=False, kind="stable")
     scale = "fall in auc" if metric == "auc" else f"rise in {metric}"
     return recorded(table, scale, portfolio.n_rows, response.swap_method, baseline=figures[0, 0], repeats=repeats)
 

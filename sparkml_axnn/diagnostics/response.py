@@ -98,6 +98,12 @@ def recorded(table: pd.DataFrame, scale: str, rows: int, method: str, **more: An
     return table.reset_index(drop=True).assign(**more, scale=scale, rows=rows, method=method)
 
 
+def naming(bundle: Bundle, by: str, names: list[str]) -> pd.DataFrame:
+    """A table's first columns: `feature`, or `code` and its `text`."""
+    texts = {wording.code: wording.text for wording in bundle.wordings}
+    return pd.DataFrame({by: names} | ({"text": [texts[name] for name in names]} if by == "code" else {}))
+
+
 def players(bundle: Bundle, by: str, names: Sequence[str] | str | None) -> tuple[list[str], NDArray[np.int32]]:
     """The named features or codes, or all of them, and each matrix column's place among those."""
     check_choice("by", by, ("feature", "code"))

@@ -56,7 +56,7 @@ def penalised(gram: NDArray[np.float64]) -> NDArray[np.float64]:
 
 
 def fit(gram: NDArray[np.float64]) -> NDArray[np.float64]:
-    return np.linalg.solve(penalised(gram), gram[:-1, -1])
+    return np.asarray(np.linalg.solve(penalised(gram), gram[:-1, -1]))
 
 
 def squared_error(gram: NDArray[np.float64], model: NDArray[np.float64] | None) -> float:

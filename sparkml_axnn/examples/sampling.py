@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,7 +35,8 @@ class Nearest:
 
     def __add__(self, other: "Nearest") -> "Nearest":
         distance, lot = np.append(self.distance, other.distance), np.append(self.lot, other.lot)
-        examples = Examples._make(map(np.concatenate, zip(self.examples, other.examples, strict=True)))
+        pairs: Iterator[Any] = zip(self.examples, other.examples, strict=True)
+        examples = Examples._make(map(np.concatenate, pairs))
         both = Nearest.among(examples, np.ones(len(lot), np.bool_), distance, lot, self.limit)
         return replace(both, offered_weight=self.offered_weight + other.offered_weight)
 

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
@@ -29,6 +30,7 @@ class Input(BaseModel, frozen=True):
     levels: list[str] = []
     specials: list[str] = []
     flags: list[str] | None = None
+    null_level: int | None = None  # the level that an imported model knows a null by
 
 
 class Encoded(NamedTuple):
@@ -42,7 +44,7 @@ class Encoder(BaseModel, frozen=True):
     column_names: list[str]
     # The rest says how an imported model's library reads its columns.
     missing_value: float | None = None  # what it was trained to read as missing
-    missing_in_codes: bool = True  # whether a category's code can be that value too
+    rounds_before_missing: bool = True  # as XGBoost does, which looks for that value in float32, and in codes too
     zero_up_to: float = 0  # the size up to which a number counts as zero
     edges: dict[int, list[float]] = {}  # by column, where it compares doubles
     complete_columns: list[int] = []  # in which it has no score for a missing value
@@ -83,8 +85,8 @@ class Encoder(BaseModel, frozen=True):
                 unseen[index] = _encode_levels(source, batch[source.name], matrix, states[index])
         if self.missing_value is not None:
             is_missing = matrix == np.float32(self.missing_value)
-            if not self.missing_in_codes:
-                is_missing[:, [source.columns[0] for source in self.inputs if source.kind == "categorical"]] = False
+            if not self.rounds_before_missing:
+                is_missing[:, [source.columns[0] for source in self.inputs if source.kind != "one_hot"]] = False
             matrix[is_missing] = np.nan
         for column in self.complete_columns:
             if np.isnan(matrix[:, column]).any():
@@ -110,6 +112,8 @@ class Encoder(BaseModel, frozen=True):
         np.clip(numbers, -LARGEST, LARGEST, out=values)
         if source.columns[0] in self.edges:
             self._narrowings[source.columns[0]].hold(numbers, values)
+        if self.missing_value is not None:
+            values[numbers == self.missing_value] = np.nan
         if absent.any():
             values[absent] = np.nan  # one NaN bit pattern, for hashing
             is_worded = source.specials and is_text(column.type)
@@ -127,6 +131,11 @@ def _encode_levels(source: Input, column: pa.Array, matrix: NDArray[np.float32],
     state[:] = find(column, source.name, source.specials) if source.specials else OTHER
     state[state == MISSING] = OTHER  # A word such as NA can be a known level.
     state[(codes == MISSING) & (state == OTHER)] = MISSING
+    if "" in source.levels and is_text(column.type):  # An imported model can know a blank as a level.
+        is_blank = pc.equal(pc.utf8_trim_whitespace(column.cast(pa.string())), "").fill_null(False)
+        codes = np.where(is_blank, source.levels.index(""), codes)
+    if source.null_level is not None:
+        codes = np.where(codes == MISSING, source.null_level, codes)
     if source.kind == "categorical":
         matrix[:, source.columns[0]] = np.where(codes < 0, np.nan, codes)
     else:

@@ -66,9 +66,9 @@ class Grower:
 
     def __init__(self, plan: Plan, sample: Sample, team: Team, tree: int) -> None:
         self._plan, self._bins, self._team = plan, sample.bins, team
-        self._bag, self._random = draw_bag(sample, tree, plan.max_samples), np.random.default_rng([plan.seed, tree])
-        if not team.total(np.array([float(len(self._bag))]))[0]:  # Only a tiny sample can draw no row.
-            self._bag = draw_bag(sample, tree, None)
+        self._random = np.random.default_rng([plan.seed, tree])
+        bags = (draw_bag(sample, draw, plan.max_samples) for draw in count(tree, plan.n_estimators))
+        self._bag = next(bag for bag in bags if team.total(np.array([float(len(bag))]))[0])  # A tiny one can be empty.
         self._spare = np.empty_like(self._bag)
         self._nodes = _leaves(1)
         self._nodes["stop"], self._nodes["bounds"] = len(self._bag), (-np.inf, np.inf)

@@ -15,7 +15,8 @@ from sparkml_axnn.trees.nodes import LEAF
 from sparkml_axnn.trees.simd import prefetch
 from sparkml_axnn.vectors import load, step, store
 
-COUNT, WEIGHT, TOTAL, ROW, LINE = range(5)
+COUNT, WEIGHT, TOTAL, ROW = range(4)
+LINE = 4  # its width
 _AHEAD = 12  # rows between a prefetch and its use
 
 

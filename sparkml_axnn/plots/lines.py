@@ -1,7 +1,7 @@
 """Curves over one feature, and families of curves over two."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,18 +10,15 @@ from matplotlib.figure import Figure
 
 from sparkml_axnn.errors import InputError, listing
 from sparkml_axnn.plots.panels import ROW_HEIGHT, Panel, is_number, places
-from sparkml_axnn.plots.style import Tables, by_model, legend, look, page, plain, styled, unit
+from sparkml_axnn.plots.style import Tables, by_model, legend, look, page, plain, styled, unit, wrapped
 
-if TYPE_CHECKING:
-    from sparkml_axnn.model import Model
-
-_CURVES = {"partial_dependence": "Partial dependence", "ale": "ALE", "atdev": "ATDEV", "effect": "Effect"}
+_CURVES = {"partial_dependence": "Partial dependence", "ale": "ALE", "atdev": "ATDEV", "effect": "Effects"}
 _MOST_PANELS, _MOST_CURVES = 60, 12
 
 
 @styled
 def curves(tables: Tables, features: Sequence[str] | None = None, *, ice: pd.DataFrame | None = None) -> Figure:
-    """Of `partial_dependence`, `ale` or `atdev`, on one vertical scale. `ice` adds single loans' curves behind."""
+    """Of `partial_dependence`, `ale`, `atdev` or `effect_curves`. `ice` adds single loans' curves behind."""
     named = by_model(tables)
     together = pd.concat(by_model(named if ice is None else named | {"\0": ice}).values())
     features = list(dict.fromkeys(together["feature"]) if features is None else features)
@@ -46,7 +43,7 @@ def curves(tables: Tables, features: Sequence[str] | None = None, *, ice: pd.Dat
         panel.main.set_ylabel(unit(first) if index % 3 == 0 else "")
         if "correlated_with" in points and len(partners := points["correlated_with"].dropna()):
             panel.main.set_title(
-                f"Caution: correlated with {plain(partners.iloc[0], 24)}", size=8, color="#B00020", loc="left"
+                wrapped(f"Caution: correlated with {partners.iloc[0]}", 45), size=8, color="#B00020", loc="left"
             )
     legend(figure, handles)
     return figure
@@ -54,7 +51,7 @@ def curves(tables: Tables, features: Sequence[str] | None = None, *, ice: pd.Dat
 
 @styled
 def pair_curves(table: pd.DataFrame) -> Figure:
-    """Of `partial_dependence_2d`: a curve for each value of the second feature. Parallel curves mean no interaction."""
+    """Of `partial_dependence_2d` or `effect_curves`: a curve for each value of the second feature."""
     pairs = list(by_model(table)[""].groupby(["feature_1", "feature_2"], sort=False))
     _check_panels(len(pairs))
     column = next(name for name in _CURVES if name in table)
@@ -83,36 +80,6 @@ def _family(lines: pd.DataFrame) -> dict[str, dict[str, Any]]:
     shades = colormaps["viridis"](np.linspace(0, 0.9, numeric.sum()))
     styles = {label: {"color": shade} for label, shade in zip(seconds["label_2"][numeric], shades, strict=True)}
     return styles | {label: look(series + bool(styles)) for series, label in enumerate(seconds["label_2"][~numeric])}
-
-
-def effects(model: "Model", table: pd.DataFrame, order: int = 1, top: int = 9) -> Figure:
-    """A ridge model's largest main effects, or with `order=2` its largest pairs. `table` is `model.effects(df)`."""
-    terms = table[table["order"] == order]["term"][:top]
-    if order not in (1, 2) or not len(terms):
-        raise InputError(f"Only terms of order 1 and 2 can be drawn, and there must be some; got order {order}.")
-    made = {
-        "scale": "log_odds" if model.bundle.is_log_odds else "prediction",
-        "rows": table["rows"].iloc[0],
-        "method": table["method"].iloc[0],
-    }
-    drawn = pd.concat(_long(model.effect_curve(term, 30 if order == 1 else 8), order) for term in terms).assign(**made)
-    return curves(drawn) if order == 1 else pair_curves(drawn.assign(share=1))
-
-
-def _long(curve: pd.DataFrame, order: int) -> pd.DataFrame:
-    """From a column for each feature to the columns of a partial dependence."""
-    long, names = (
-        curve[["effect"]].copy(),
-        [name for name in curve.columns[:-1] if name.removeprefix("special_") not in set(curve) - {name}],
-    )
-    for suffix, name in zip([""] if order == 1 else ["_1", "_2"], names, strict=True):
-        values, special = curve[name].astype(object), curve.get(f"special_{name}", pd.Series(None, curve.index, object))
-        labels = values.map(lambda value: value if isinstance(value, str) else f"{value:,.4g}", na_action="ignore")
-        long[f"feature{suffix}"], long[f"value{suffix}"] = name, values
-        long[f"label{suffix}"] = labels.combine_first(special.map("special {}".format, na_action="ignore")).fillna(
-            "missing"
-        )
-    return long
 
 
 def _check_panels(count: int) -> None:

@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Callable, Mapping
 from functools import wraps
-from typing import Any, ParamSpec
+from typing import Any, ParamSpec, TypeAlias
 
 import matplotlib
 import pandas as pd
@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from sparkml_axnn.errors import InputError, listing
 
-Tables = pd.DataFrame | Mapping[str, pd.DataFrame]
+Tables: TypeAlias = pd.DataFrame | Mapping[str, pd.DataFrame]
 Arguments = ParamSpec("Arguments")
 WIDTH = 10  # inches
 # Okabe and Ito's colours, which colour-blind readers can tell apart, each with a marker for print in grey.
@@ -55,8 +55,8 @@ def plain(text: object, width: int = 40) -> str:
     return (whole if len(whole) <= width else whole[: width - 1] + "…").replace("$", r"\$")
 
 
-def wrapped(text: str, width: int) -> str:
-    return plain(textwrap.fill(text, width, max_lines=4, placeholder=" …"), 5 * width)
+def wrapped(text: str, width: int, lines: int = 4) -> str:
+    return plain(textwrap.fill(text, width, max_lines=lines, placeholder=" …"), 5 * width)
 
 
 def unit(table: pd.DataFrame) -> str:

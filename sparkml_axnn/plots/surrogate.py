@@ -13,7 +13,8 @@ from sparkml_axnn.plots.style import page, styled, unit, wrapped
 @styled
 def slim_tree(slim: Slim) -> Figure:
     """From left to right, so that long conditions fit."""
-    nodes, spots = slim.nodes, {}
+    nodes = slim.nodes
+    spots: dict[int, tuple[int, float]] = {}  # by node: its depth and its line
     children = nodes.dropna(subset="parent").groupby("parent")["node"].agg(list)
 
     def lay_out(node: int, depth: int, line: int) -> int:

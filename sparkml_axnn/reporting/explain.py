@@ -20,7 +20,7 @@ from sparkml_axnn.diagnostics.contributions import mean_contributions
 from sparkml_axnn.diagnostics.correlation import correlations
 from sparkml_axnn.diagnostics.decomposition import has_effects
 from sparkml_axnn.diagnostics.dependence import partial_dependence, partial_dependence_2d
-from sparkml_axnn.diagnostics.effects import effects
+from sparkml_axnn.diagnostics.effects import effect_curves, effects
 from sparkml_axnn.diagnostics.ice import ice
 from sparkml_axnn.diagnostics.interactions import h_statistics
 from sparkml_axnn.diagnostics.loans import gather
@@ -33,7 +33,6 @@ from sparkml_axnn.errors import InputError
 from sparkml_axnn.io.formulas import spreadsheet_csv
 from sparkml_axnn.io.publishing import FolderKind, publishing
 from sparkml_axnn.io.store import Location
-from sparkml_axnn.model import Model
 from sparkml_axnn.reporting.settings import Settings
 from sparkml_axnn.version import provenance
 
@@ -47,7 +46,7 @@ _NAMES = (
 EXPLANATION_FOLDER = FolderKind("a folder of explanations", RECORD, rf"({_NAMES})\.(csv|png)")
 _ICE_CURVES, _PAIRS_DRAWN, _PAIR_GRID, _LIME_SAMPLES = 50, 4, 10, 10_000
 _SLIM_FEATURES, _SLOW_PAIR_FEATURES, _PAIR_FEATURES = 30, 15, 300  # the most important ones take part
-Output = tuple[str, pd.DataFrame | None, Figure | None]
+Output = tuple[str, pd.DataFrame, Figure]
 
 
 def write_explanations(
@@ -55,11 +54,9 @@ def write_explanations(
 ) -> None:
     with publishing(destination, EXPLANATION_FOLDER, overwrite=overwrite) as staged:
         for name, table, figure in outputs:
-            if table is not None:
-                (staged / f"{name}.csv").write(spreadsheet_csv(table))
-            if figure is not None:
-                figure.savefig(image := io.BytesIO(), format="png")
-                (staged / f"{name}.png").write(image.getvalue())
+            figure.savefig(image := io.BytesIO(), format="png")
+            (staged / f"{name}.png").write(image.getvalue())
+            (staged / f"{name}.csv").write(spreadsheet_csv(table))
             log.info("Done: %s.", name.replace("_", " "))
         (staged / RECORD).write(json.dumps({**record, **provenance()}, indent=2, ensure_ascii=False).encode())
 
@@ -179,9 +176,11 @@ def _effects(portfolio: Portfolio, has_labels: bool, settings: Settings) -> Iter
     bundle = portfolio.bundle
     table = effects(portfolio, over_target=has_labels and bundle.config.data.task == "regression")
     yield "effects", table, plots.importance(table)
-    for name, order, top in (("main_effects", 1, settings.top), ("pair_effects", 2, _PAIRS_DRAWN)):
-        if (table["order"] == order).any():
-            yield name, None, plots.effects(Model(bundle), table, order, top)
+    curves = effect_curves(portfolio, 1, None, settings.grid)
+    yield "main_effects", curves, plots.curves(curves, list(curves["feature"].unique()[: settings.top]))
+    if (table["order"] == 2).any():
+        curves = effect_curves(portfolio, 2, _PAIRS_DRAWN, _PAIR_GRID)
+        yield "pair_effects", curves, plots.pair_curves(curves)
 
 
 def explain_loan(rows: Rows, bundle: Bundle, loan_id: Sequence[str], settings: Settings) -> Iterator[Output]:

@@ -48,6 +48,8 @@ class ForestTrainer:
                 f"model.max_features is {self._settings['max_features']}, "
                 f"but there are only {len(encoder.features)} features."
             )
+        if (self._settings["max_samples"] or 1) * survey.rows[TRAIN] < 1:
+            raise InputError(f"model.max_samples leaves less than one of the {survey.rows[TRAIN]:,} training rows.")
 
     def fit(self, examples: Rows) -> Fitted:
         config, is_binary = self._config, self._config.data.task == "binary"

@@ -56,10 +56,11 @@ def tree_dependence(ensemble: TreeEnsemble, matrix: Matrix, weights: NDArray[np.
         n_tiles, padding = -(-len(own) // TILE), -len(own) % TILE
         tiles = ensemble.tiles(np.concatenate([own, np.zeros((padding, own.shape[1]), np.float32), grid.points]))
         rows = _Rows(tiles, n_tiles, np.array(weights if weight is None else [], np.float64), float(weight or 1))
-        masks = aligned_zeros((ensemble.max_depth + 1, _MASKS, len(tiles.values) + 7 & ~7), np.uint64)
+        masks = aligned_zeros((ensemble.max_depth + 1, _MASKS, -(-len(tiles.values) // 8) * 8), np.uint64)
         masks[0, _ONE:, n_tiles - 1] = ~(~NO_ROWS >> np.uint64(padding))  # Padding misses too many to count.
         leaf = _Leaf(
-            *np.empty((2, n_slots), np.int64),
+            np.empty(n_slots, np.int64),
+            np.empty(n_slots, np.int64),
             np.empty(n_slots),
             np.empty((n_slots, len(grid.points))),
             np.empty((3, n_tiles), np.uint64),

@@ -7,11 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sparkml_axnn.predictor import Arrays
-from sparkml_axnn.trees.nodes import Nodes, Tiles, aligned_zeros, to_tiles
+from sparkml_axnn.trees.nodes import LEAF, Nodes, Tiles, aligned_zeros, to_tiles
 from sparkml_axnn.trees.prediction import Steps, add_by_masks, add_by_steps, steps_of
 from sparkml_axnn.trees.simd import TILE
 
 _MASKS_PAY_BELOW = 25  # nodes for each level of a tree; past that, few rows share a node
+_PROBABILITY_DIGITS = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,10 +50,24 @@ class TreeEnsemble:
     def cover_mean(self) -> float:
         return float(np.sum(self.reach * self.nodes.value)) + self.intercept + self.offset
 
+    def centred_nodes(self) -> Nodes:
+        """With each tree's leaves about zero, which moves no contribution, and keeps a large mean from swamping them.
+
+        XGBoost's float32 leaves already lie about its intercept, and subtracting would round them.
+        """
+        nodes, roots = self.nodes, self.roots
+        if nodes.value.dtype == np.float32:
+            return nodes
+        leaves = np.where(nodes.column == LEAF, nodes.value, np.nan)
+        middles = (np.fmin.reduceat(leaves, roots) + np.fmax.reduceat(leaves, roots)) / 2
+        return nodes._replace(value=np.nan_to_num(leaves - np.repeat(middles, nodes.end[roots] - roots)))
+
     def negated(self) -> "TreeEnsemble":
         """The model of the other outcome."""
         nodes = self.nodes._replace(value=-self.nodes.value)
-        return replace(self, nodes=nodes, intercept=-self.intercept, offset=self.is_probability - self.offset)
+        return replace(
+            self, nodes=nodes, intercept=-self.intercept, offset=(1 if self.is_probability else 0) - self.offset
+        )
 
     def tiles(self, matrix: NDArray[np.float32]) -> Tiles:
         if matrix.shape[1] != self.n_columns:  # The kernels check no bounds.
@@ -78,7 +93,8 @@ class TreeEnsemble:
         else:
             add_by_masks(self.nodes, self.max_depth, tiles, sums)
         margin = sums[: len(matrix)].astype(np.float64) + self.offset
-        return np.clip(margin, 0, 1) if self.is_probability else margin  # Rounding can pass either end.
+        # 30 votes of 100 must give 0.3 exactly, or a loan on the cutoff would be declined.
+        return np.round(margin, _PROBABILITY_DIGITS) + 0.0 if self.is_probability else margin
 
     def to_arrays(self) -> Arrays:
         scalars = {

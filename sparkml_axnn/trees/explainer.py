@@ -11,7 +11,7 @@ from sparkml_axnn.trees.deep.cover import CoverGame
 from sparkml_axnn.trees.deep.reference import ReferenceGame
 from sparkml_axnn.trees.ensemble import TreeEnsemble
 from sparkml_axnn.trees.lookup import add_table_entries, count_patterns, new_scratch
-from sparkml_axnn.trees.nodes import aligned_zeros
+from sparkml_axnn.trees.nodes import SUMMED_NODES, aligned_zeros
 from sparkml_axnn.trees.paths import trace_paths
 from sparkml_axnn.trees.simd import SLOTS, TILE
 from sparkml_axnn.trees.tables import fill_table, shapley_gains
@@ -19,12 +19,10 @@ from sparkml_axnn.trees.units import Units, find_units
 
 TABLE_BUDGET = 400 << 20  # bytes of tables; the trees past it go the way of deep ones
 _SLAB_ROWS = 1 << 14
-# A section's tables stay in cache across a slab, and its float32 sums are short enough to stay accurate.
-_SECTION_NODES = 1 << 12
 
 
 class _Section(NamedTuple):
-    """The whole trees in nodes `first:last`."""
+    """The whole trees in nodes `first:last`. Their tables stay in cache across a slab."""
 
     first: int
     last: int
@@ -41,7 +39,7 @@ class TreeExplainer:
         reference: Reference | None,
         table_budget: int = TABLE_BUDGET,
     ) -> None:
-        self._ensemble, self._nodes, player_of = ensemble, ensemble.nodes, np.array(player_of, np.int32)
+        self._ensemble, self._nodes, player_of = ensemble, ensemble.centred_nodes(), np.array(player_of, np.int32)
         self._n_players = int(player_of.max()) + 1
         matrix, weights = reference or (np.empty((0, ensemble.n_columns), np.float32), np.empty(0))
         self._reference, self._weights = ensemble.tiles(matrix), weights / weights.sum()
@@ -50,7 +48,7 @@ class TreeExplainer:
 
         roots = ensemble.roots
         is_shallow = np.maximum.reduceat(paths.n_slots, roots) <= SLOTS
-        starts = np.flatnonzero(np.diff(2 * (roots // _SECTION_NODES) + is_shallow, prepend=-1))
+        starts = np.flatnonzero(np.diff(2 * (roots // SUMMED_NODES) + is_shallow, prepend=-1))
         self._sections = []
         for start, (first, last) in zip(starts, pairwise([*roots[starts].tolist(), len(paths.slot)]), strict=True):
             units = find_units(self._nodes, player_of, first, last) if is_shallow[start] and table_budget > 0 else None

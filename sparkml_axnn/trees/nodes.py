@@ -10,6 +10,7 @@ from sparkml_axnn.trees.simd import TILE, at_least, in_set
 
 LEAF = -1
 NO_ROWS = np.uint64(0)
+SUMMED_NODES = 1 << 12  # Contributions are summed in float32 over about so many nodes, and in float64 across those.
 _WORDS_WORTH_VECTORS = 4  # Past 128 categories, a look-up for each row beats a pass for each word.
 
 

@@ -7,6 +7,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from sparkml_axnn.config.base import value_text
+from sparkml_axnn.errors import InputError
 from sparkml_axnn.features.encoder import Encoder, Input
 from sparkml_axnn.features.precision import rounded_up, stand_ins
 from sparkml_axnn.trees.ensemble import TreeEnsemble
@@ -28,10 +30,23 @@ class Foreign:
     predict: Predict | None  # the library's own scores, of columns in which a category is its code and missing is NaN
     reading: dict[str, Any] = field(default_factory=dict)  # the encoder's settings
     rounds: int | None = None
+    null_levels: dict[int, int] = field(default_factory=dict)  # by column: the code that it gave to None
+    possible_codes: dict[int, int] = field(default_factory=dict)  # numbers that may be a category's codes: their top
     native_files: dict[str, bytes] = field(default_factory=dict)
 
     def encoder(self, inputs: list[Input], column_names: list[str]) -> Encoder:
         return Encoder(inputs=inputs, column_names=column_names, **self.reading)
+
+
+def reading(missing: float | None, edges: dict[int, list[float]], **more: Any) -> dict[str, Any]:
+    """For the libraries but XGBoost."""
+    return {"missing_value": missing, "rounds_before_missing": False, "edges": edges} | more
+
+
+def level_text(value: object) -> str:
+    """A float32 is saved widened, but the data spells it short."""
+    is_widened = isinstance(value, float) and not value.is_integer() and float(np.float32(value)) == value
+    return str(np.float32(value)) if is_widened else value_text(value)  # type: ignore[arg-type]
 
 
 def _numeric_splits(trees: LinkedTrees) -> NDArray[np.bool_]:
@@ -84,3 +99,10 @@ def with_fillers(trees: LinkedTrees, fillers: Mapping[int, float]) -> LinkedTree
 
 def filled(matrix: NDArray[np.float64], fillers: Mapping[int, float]) -> NDArray[np.float64]:
     return np.where(np.isnan(matrix), [fillers.get(column, np.nan) for column in range(matrix.shape[1])], matrix)
+
+
+def split_on_codes(subject: str) -> InputError:
+    return InputError(
+        f"This LightGBM model splits {subject} on its codes, as it does one that is ordered or not in "
+        "categorical_feature, and does not record which. Train it on plain numbers, or name it in categorical_feature."
+    )

@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 
 from sparkml_axnn.bundle.files import LIGHTGBM
 from sparkml_axnn.config import Config
-from sparkml_axnn.config.base import value_text
 from sparkml_axnn.errors import InputError, listing
 from sparkml_axnn.training.importing.converted import linked_trees
 from sparkml_axnn.training.importing.foreign import (
@@ -22,7 +21,10 @@ from sparkml_axnn.training.importing.foreign import (
     Levels,
     filled,
     in_double_precision,
+    level_text,
     number_fillers,
+    reading,
+    split_on_codes,
     with_fillers,
 )
 from sparkml_axnn.trees.ensemble import TreeEnsemble
@@ -72,7 +74,8 @@ def _read(text: str, config: Config) -> Foreign:
     if not 0 < rounds <= model.num_tree:
         raise InputError(f"The LightGBM model has {model.num_tree} rounds, so {rounds or 'one'} cannot be used.")
 
-    names, levels = header["feature_names"].split(" "), _levels(text, header["feature_infos"].split(" "))
+    names, ranges = header["feature_names"].split(" "), header["feature_infos"].split(" ")
+    levels = _levels(text, ranges)
     slope = next((float(option.removeprefix("sigmoid:")) for option in options if option.startswith("sigmoid:")), 1)
     missing, fillers = (0.0, {}) if drops_zeros else (stated, number_fillers(stated, len(names), levels))
     trees = linked_trees(model, rounds, slope / (rounds if "average_output" in header else 1))
@@ -91,7 +94,8 @@ def _read(text: str, config: Config) -> Foreign:
         column_names=[] if names == [f"Column_{index}" for index in range(len(names))] else names,
         levels=levels,
         predict=predict if find_spec("lightgbm") else None,
-        reading={"edges": edges, "zero_up_to": _TINY, "missing_value": missing, "missing_in_codes": False},
+        reading=reading(missing, edges, zero_up_to=_TINY),
+        possible_codes=_possible_codes(text, ranges),
         rounds=rounds,
         native_files={LIGHTGBM: text.encode()},
     )
@@ -102,6 +106,19 @@ def _zero_rules_as_nan_rules(line: re.Match[str]) -> str:
     return " ".join({"4": "8", "6": "10"}.get(kind, kind) for kind in line[0].split(" "))
 
 
+def _pandas_levels(text: str) -> list[list[str]]:
+    saved = re.search(r"^pandas_categorical:(.*)", text, re.MULTILINE)
+    return [list(map(level_text, levels)) for levels in (json.loads(saved[1]) if saved else None) or []]
+
+
+def _possible_codes(text: str, ranges: list[str]) -> dict[int, int]:
+    tops = {
+        column: int(found[1]) for column, own in enumerate(ranges) if (found := re.fullmatch(r"\[\d+:(\d+)\]", own))
+    }
+    most = max(map(len, _pandas_levels(text)), default=0)
+    return {column: top for column, top in tops.items() if top < most}
+
+
 def _levels(text: str, ranges: list[str]) -> Levels:
     """The file lists the levels of each pandas category in turn, but not their columns. Other codes are the values."""
     declared = re.search(r"^\[categorical_feature: ([\d,]+)\]", text, re.MULTILINE)
@@ -109,14 +126,10 @@ def _levels(text: str, ranges: list[str]) -> Levels:
     for column, values in enumerate(ranges):
         if values != "none" and not values.startswith("["):
             sizes[column] = max(map(int, values.split(":"))) + 1
-    saved = re.search(r"^pandas_categorical:(.*)", text, re.MULTILINE)
-    lists = [list(map(value_text, levels)) for levels in (json.loads(saved[1]) if saved else None) or []]
+    lists = _pandas_levels(text)
     owners = _owners(lists, sorted(sizes), sizes)
     if len(owners) < len(lists):
-        raise InputError(
-            "This LightGBM model splits a pandas category, such as an ordered one, as a number, and does not record "
-            "which. Train it on that column's codes, or name the column in categorical_feature."
-        )
+        raise split_on_codes("a pandas category")
     if owners != _owners(lists[::-1], sorted(sizes)[::-1], sizes)[::-1]:
         return dict.fromkeys(sizes)
     codes: Levels = {column: list(map(str, range(size))) for column, size in sizes.items()}

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from py4j.protocol import Py4JError
 from pyspark.errors import PySparkException
 from pyspark.ml import PipelineModel, classification, regression
-from pyspark.ml.feature import StringIndexerModel, VectorAssembler
+from pyspark.ml.feature import IndexToString, StringIndexerModel, VectorAssembler
 from pyspark.ml.functions import array_to_vector, vector_to_array
 from pyspark.ml.util import JavaMLReader
 from pyspark.sql import SparkSession
@@ -26,6 +26,7 @@ from sparkml_axnn.training.importing.foreign import (
     filled,
     in_double_precision,
     number_fillers,
+    reading,
     with_fillers,
     with_sets_on_the_right,
 )
@@ -67,10 +68,12 @@ def read_folder(folder: Location, config: Config) -> Foreign:
 
 def read(fitted: Any, config: Config) -> Foreign:
     stages: list[Any] = fitted.stages if isinstance(fitted, PipelineModel) else [fitted]
-    *steps, model = stages
+    *steps, model = [
+        stage for stage in stages if not isinstance(stage, IndexToString)
+    ] or stages  # It only names classes.
     name, is_binary = type(model).__name__, hasattr(model, "numClasses")
     if type(model) not in _KINDS:
-        raise InputError(f"Spark's {name} cannot be imported: {_SUPPORTED}, once fitted.")
+        raise InputError(f"Spark's {name} cannot be imported: {_SUPPORTED}, once fitted, as the last stage.")
     if is_binary and model.numClasses != 2:
         raise InputError(f"This {name} has {model.numClasses} classes; only models with two are supported.")
     kind, n_columns = _KINDS[type(model)], model.numFeatures
@@ -86,7 +89,7 @@ def read(fitted: Any, config: Config) -> Foreign:
     sizes = {split["featureIndex"]: split["numCategories"] for split in splits if split["numCategories"] > 0}
     levels = dict.fromkeys(sizes) | assembly.labels
     names = assembly.names or config.data.features or []
-    listed = {column: config.import_.categories.get(name) for column, name in enumerate(names)} | assembly.labels
+    listed = dict(enumerate(map(config.import_.categories.get, names))) | assembly.labels
     # An indexer that keeps invalid values gives them the code after its last label.
     fillers: dict[int, float] = {
         column: len(own)
@@ -104,12 +107,7 @@ def read(fitted: Any, config: Config) -> Foreign:
         column_names=assembly.names,
         levels=levels,
         predict=partial(_predict, model, fillers),
-        reading={
-            "edges": edges,
-            "missing_value": config.import_.missing,
-            "missing_in_codes": False,
-            "complete_columns": sorted(complete),
-        },
+        reading=reading(config.import_.missing, edges, complete_columns=sorted(complete)),
     )
 
 
@@ -134,8 +132,8 @@ def _assembly(steps: list[Any], model: Any) -> _Assembly:
             "The pipeline does not assemble the model's features from plain columns. "
             "Import its last stage alone, with the columns that it reads under data.features."
         )
-    number = [], assembler.getHandleInvalid() == "keep"  # type: ignore[var-annotated]
-    columns = [indexed.get(name, (name, *number)) for name in assembler.getInputCols()]
+    keeps_numbers = assembler.getHandleInvalid() == "keep"
+    columns = [indexed.get(name, (name, [], keeps_numbers)) for name in assembler.getInputCols()]
     return _Assembly(
         [name for name, _, _ in columns],
         {place: labels for place, (_, labels, _) in enumerate(columns) if labels},

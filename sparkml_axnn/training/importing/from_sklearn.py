@@ -16,7 +16,6 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from sparkml_axnn.config import Config
-from sparkml_axnn.config.base import value_text
 from sparkml_axnn.errors import InputError
 from sparkml_axnn.training.importing.converted import linked_trees
 from sparkml_axnn.training.importing.foreign import (
@@ -25,7 +24,9 @@ from sparkml_axnn.training.importing.foreign import (
     filled,
     in_double_precision,
     in_single_precision,
+    level_text,
     number_fillers,
+    reading,
     with_fillers,
 )
 from sparkml_axnn.trees.ensemble import TreeEnsemble
@@ -54,7 +55,7 @@ def read(fitted: Any, config: Config) -> Foreign:
         raise InputError(f"This {name} cannot be imported. {error}.") from None
     scale = 1 / model.num_tree if averages else _SCALES[fitted.loss]
     intercept = 0 if averages else scale * model.get_header_accessor().get_field("base_scores")[0]
-    levels: Levels = {column: list(map(value_text, values)) for column, values in categories.items()}
+    levels: Levels = {column: list(map(level_text, values)) for column, values in categories.items()}
     fillers = number_fillers(config.import_.missing, n_columns, levels)
 
     trees = linked_trees(model, model.num_tree, scale)
@@ -70,12 +71,8 @@ def read(fitted: Any, config: Config) -> Foreign:
         column_names=list(getattr(fitted, "feature_names_in_", [])),
         levels=levels,
         predict=partial(_predict, fitted, categories, fillers),
-        reading={
-            "edges": edges,
-            "missing_value": config.import_.missing,
-            "missing_in_codes": False,
-            "complete_columns": complete,
-        },
+        reading=reading(config.import_.missing, edges, complete_columns=complete),
+        null_levels={column: list(own).index(None) for column, own in categories.items() if None in list(own)},
     )
 
 
@@ -98,12 +95,12 @@ def _check_supported(fitted: Any, name: str) -> None:
 
 
 def _categories(fitted: Any) -> dict[int, NDArray[Any]]:
-    """By categorical column: its values in the order of their codes."""
+    """By categorical column: its values in the order of their codes. None has a code, and NaN has none."""
     if getattr(fitted, "is_categorical_", None) is None:
         return {}
     lists = fitted._preprocessor.named_transformers_["encoder"].categories_
     columns = np.flatnonzero(fitted.is_categorical_).tolist()
-    return {column: values[~pd.isna(values)] for column, values in zip(columns, lists, strict=True)}
+    return {column: values[values == values] for column, values in zip(columns, lists, strict=True)}
 
 
 def _convertible(fitted: Any) -> Any:

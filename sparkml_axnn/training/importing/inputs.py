@@ -1,6 +1,7 @@
 """Work out how a model that was trained elsewhere reads the data's columns."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 
@@ -8,12 +9,14 @@ import numpy as np
 import pyarrow as pa
 
 from sparkml_axnn.config import Config
+from sparkml_axnn.config.base import value_text
 from sparkml_axnn.errors import InputError, listing
 from sparkml_axnn.features.encoder import Input
-from sparkml_axnn.features.matching import OTHER, find
+from sparkml_axnn.features.matching import OTHER, find, loose, loose_keys
 from sparkml_axnn.features.names import folded_name
+from sparkml_axnn.features.numbers import parse_text
 from sparkml_axnn.features.profile import Profile, known_levels
-from sparkml_axnn.training.importing.foreign import Foreign
+from sparkml_axnn.training.importing.foreign import Foreign, split_on_codes
 
 
 def column_names(foreign: Foreign, config: Config, available: Sequence[str]) -> list[str]:
@@ -23,10 +26,17 @@ def column_names(foreign: Foreign, config: Config, available: Sequence[str]) -> 
             f"The model does not name its {foreign.ensemble.n_columns} columns. "
             "List them under data.features, in the order of training."
         )
-    # LightGBM saves a name's spaces as underscores.
-    spaced = {folded_name(name).replace(" ", "_"): name.strip() for name in available if foreign.source == "LightGBM"}
+    spelling = {_underscored(name): name.strip() for name in available if foreign.source == "LightGBM"}
     present = set(map(folded_name, available))
-    return [name if folded_name(name) in present else spaced.get(folded_name(name), name) for name in names]
+    names = [name if folded_name(name) in present else spelling.get(name.lower(), name) for name in names]
+    if twice := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(f"The model reads {listing(twice)} in two ways. Give each a column of its own.")
+    return names
+
+
+def _underscored(name: str) -> str:
+    """As LightGBM saves a name."""
+    return name.lower().replace(" ", "_")
 
 
 def plan_inputs(foreign: Foreign, names: list[str], config: Config, available: Sequence[str]) -> list[Input]:
@@ -63,12 +73,23 @@ def plan_inputs(foreign: Foreign, names: list[str], config: Config, available: S
             inputs[column] = Input(
                 name=name,
                 feature=feature_of[name],
-                kind="categorical" if levels else "numeric",
+                kind="categorical" if column in foreign.levels else "numeric",
                 columns=[column],
                 levels=levels,
                 specials=specials,
+                null_level=foreign.null_levels.get(column, _filler_level(levels, foreign, config)),
             )
     return [source for column, source in sorted(inputs.items()) if column == source.columns[0]]
+
+
+def _filler_level(levels: list[str], foreign: Foreign, config: Config) -> int | None:
+    """XGBoost's `missing` is about codes, not levels."""
+    filler = (
+        None
+        if foreign.kind == "xgboost" or config.import_.missing is None
+        else loose(value_text(config.import_.missing))
+    )
+    return next((code for code, key in enumerate(loose_keys(levels)) if filler is not None and key == filler), None)
 
 
 def _level(dummy: str, feature: str, patterns: Sequence[str]) -> str:
@@ -86,7 +107,7 @@ def _level(dummy: str, feature: str, patterns: Sequence[str]) -> str:
 def _levels(foreign: Foreign, column: int, name: str, config: Config) -> list[str]:
     saved, stated = foreign.levels[column], config.import_.categories.get(name)
     levels = stated or [level.strip() for level in saved or []]
-    if not levels:
+    if not levels and saved is None:
         raise InputError(
             f"The model does not name the categories of '{name}'. "
             f"List them under import.categories.{name}, in the order of their codes."
@@ -104,21 +125,35 @@ def _not_a_dummy(feature: str, name: str) -> InputError:
     )
 
 
-def checked_against_data(source: Input, profiles: Mapping[str, Profile], config: Config) -> Input:
+def check_not_codes(source: Input, seen: Profile, top: int, foreign: Foreign) -> None:
+    """The column ran from 0 to `top` in training. Now it passes that, and holds just the levels of a category."""
+    if seen.levels is None or not np.any(parse_text(seen.levels)[0] > top):
+        return
+    if any(
+        len(own) > top and np.all(find(seen.levels, source.name, own) != OTHER)
+        for own in foreign.levels.values()
+        if own
+    ):
+        raise split_on_codes(f"the pandas category '{source.name}'")
+
+
+def checked_against_data(source: Input, profiles: Mapping[str, Profile], config: Config, *, untyped: bool) -> Input:
     """Refuse levels that cannot be the model's. Those with no dummy, such as a dropped first one, become known."""
-    if source.name not in profiles:
-        return source
     if source.kind == "numeric":
-        values = profiles[source.name].levels
+        values = profiles[source.name].levels if source.feature != source.name else pa.array(["0"])
         if values is None or np.any(find(values, source.name, ["0", "1"]) == OTHER):
             raise _not_a_dummy(source.feature, source.name)
         return source
     seen = known_levels(source.name, profiles[source.name])
+    if source.kind == "one_hot":
+        source = source.model_copy(update={"levels": [_as_in_data(level, seen) for level in source.levels]})
+    if untyped and "" in source.levels:  # In a text file, a blank and a null are one.
+        source = source.model_copy(update={"null_level": source.levels.index("")})
     places = find(pa.array(seen, pa.string()), source.name, source.levels)
     others = [level for level, place in zip(seen, places, strict=True) if place == OTHER]
-    unmet = [level for place, level in enumerate(source.levels) if place not in places and level != "nan"]
+    unmet = [level for place, level in enumerate(source.levels) if place not in places and level not in ("nan", "")]
     # A native category's unknown levels are counted at scoring, but a misspelt dummy would pass unseen.
-    is_doubtful = bool(unmet) if source.kind == "one_hot" else not np.any(places >= 0)
+    is_doubtful = bool(unmet) and (source.kind == "one_hot" or 2 * len(others) > len(seen))
     if others and is_doubtful and not config.import_.check_column:
         raise InputError(
             f"The model knows {listing(unmet)} for '{source.name}', which the data never has, "
@@ -127,3 +162,12 @@ def checked_against_data(source: Input, profiles: Mapping[str, Profile], config:
             "Spell them as in training or, if both are right, prove it with import.check_column."
         )
     return source.model_copy(update={"levels": source.levels + others}) if source.kind == "one_hot" else source
+
+
+def _as_in_data(level: str, seen: list[str]) -> str:
+    """A dummy's name may spell a null as Python does, or a space as LightGBM does."""
+    if level in seen:
+        return level
+    return (
+        "nan" if level in ("None", "<NA>") else next((own for own in seen if _underscored(own) == level.lower()), level)
+    )

@@ -18,7 +18,7 @@ from sparkml_axnn.reasons.codebook import word_codes
 from sparkml_axnn.training.finishing import finish, read_reference_file
 from sparkml_axnn.training.importing.checks import check_against_source, check_direction, check_scores
 from sparkml_axnn.training.importing.foreign import Foreign
-from sparkml_axnn.training.importing.inputs import checked_against_data, column_names, plan_inputs
+from sparkml_axnn.training.importing.inputs import check_not_codes, checked_against_data, column_names, plan_inputs
 from sparkml_axnn.training.importing.sources import read_model
 from sparkml_axnn.training.survey import take_survey
 
@@ -35,9 +35,16 @@ def import_bundle(fitted: Any, rows: Rows, config: Config) -> Bundle:
     reference_file = read_reference_file(config, names)
 
     leveled = [source.name for source in inputs if source.kind != "numeric" or source.feature != source.name]
+    doubted = [
+        source for source in inputs if source.feature == source.name and source.columns[0] in foreign.possible_codes
+    ]
+    leveled += [source.name for source in doubted]
     as_levels = config.model_copy(update={"data": config.data.model_copy(update={"categorical": leveled})})
     survey = take_survey(rows, as_levels, leveled, None)
-    encoder = foreign.encoder([checked_against_data(source, survey.profiles, config) for source in inputs], columns)
+    for source in doubted:
+        check_not_codes(source, survey.profiles[source.name], foreign.possible_codes[source.columns[0]], foreign)
+    inputs = [checked_against_data(source, survey.profiles, config, untyped=rows.untyped) for source in inputs]
+    encoder = foreign.encoder(inputs, columns)
     predictor = foreign.ensemble.negated() if config.import_.predicts == "good" else foreign.ensemble
     predictor = replace(predictor, offset=predictor.offset + config.import_.margin_offset)
     bundle = Bundle(config, encoder, predictor, word_codes(config, encoder), None, None)

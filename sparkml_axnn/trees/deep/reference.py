@@ -15,12 +15,10 @@ from numpy.typing import NDArray
 from sparkml_axnn.jit import hot_kernel, inlined
 from sparkml_axnn.trees.deep.bits import SPAN, add_members, intersect, lacks_bit
 from sparkml_axnn.trees.deep.groups import WORD, Groups, enter, new_groups, refine
-from sparkml_axnn.trees.nodes import LEAF, NO_ROWS, Nodes, Tiles, aligned_zeros, split_rows
+from sparkml_axnn.trees.nodes import LEAF, NO_ROWS, SUMMED_NODES, Nodes, Tiles, aligned_zeros, split_rows
 from sparkml_axnn.trees.paths import Paths
 from sparkml_axnn.trees.simd import TILE, add_entries, count_bits, set_bit_where
 from sparkml_axnn.trees.tables import shapley_gains
-
-_SUMMED_NODES = 1 << 12  # float32 sums over more would lose accuracy
 
 
 class _Reference(NamedTuple):
@@ -95,7 +93,7 @@ def _walk(
     nodes: Nodes, paths: Paths, player_of: NDArray[np.int32], first: int, last: int, tiles: Tiles, loans: Groups,
     reference: _Reference, leaf: _Leaf, sums: _Sums, right: NDArray[np.uint64], out: NDArray[np.float64],
 ) -> None:  # fmt: skip
-    node, stretch = first, first // _SUMMED_NODES
+    node, stretch = first, first // SUMMED_NODES
     while node < last:
         if nodes.column[node] == LEAF:
             node += 1
@@ -114,8 +112,8 @@ def _walk(
         refine(loans, level, tiles.n_rows)
         sums.start[paths.slot[node]] = player_of[nodes.column[node]] * sums.values.shape[1]
         if nodes.column[node + 1] == LEAF or nodes.column[nodes.end[node + 1]] == LEAF:
-            if node // _SUMMED_NODES != stretch:
-                stretch = node // _SUMMED_NODES
+            if node // SUMMED_NODES != stretch:
+                stretch = node // SUMMED_NODES
                 _flush(sums, tiles.n_rows, out)
             _fill_table(nodes, paths, node, loans, reference, leaf)
             _look_up(loans, level, tiles.n_rows, paths.n_slots[node + 1], leaf.table, sums)

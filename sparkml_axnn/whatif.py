@@ -14,7 +14,8 @@ from sparkml_axnn.predictor import Predictor
 
 UNTOUCHED = -1
 Matrix = NDArray[np.float32]
-Swapped = Callable[[Any, Matrix, Matrix, NDArray[np.int32]], NDArray[np.float64]]
+Other = NDArray[Any]  # where each row takes new values from: a matrix of the same shape, or numbers of its fellow rows
+Swapped = Callable[[Any, Matrix, Other, NDArray[np.int32]], NDArray[np.float64]]
 
 
 class Grid(NamedTuple):
@@ -59,11 +60,16 @@ def only(player_of: NDArray[np.int32], players: NDArray[np.integer]) -> NDArray[
     return numbers[player_of]
 
 
+def rows_of_other(matrix: Matrix, other: Other) -> Matrix:
+    return matrix[other] if other.ndim == 1 else other
+
+
 def swap_by_predicting(
-    predictor: Predictor, matrix: Matrix, other: Matrix, player_of: NDArray[np.int32]
+    predictor: Predictor, matrix: Matrix, other: Other, player_of: NDArray[np.int32]
 ) -> NDArray[np.float64]:
     """(1 + players, rows): each row's margin, and then its margin with each player's columns taken from `other`."""
     margins, blend = [predictor.predict(matrix)], np.array(matrix, order="F")
+    matrix, other = blend.copy(order="F"), np.asfortranarray(rows_of_other(matrix, other))
     for player in range(player_of.max() + 1):
         columns = player_of == player
         blend[:, columns] = other[:, columns]

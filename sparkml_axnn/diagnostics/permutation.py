@@ -76,7 +76,7 @@ class _Shuffles:
         sums, size = [], len(at_most)
         for _ in range(self.repeats):  # Evenly spaced draws give each row once, where the weights are equal.
             donors = np.searchsorted(at_most[:-1], (np.arange(size) + random.random()) / size * at_most[-1])
-            other = examples.matrix[random.permutation(donors)]
+            other = random.permutation(donors)
             sums.append(self._sums(self.response.swapped(examples.matrix, other, self.player_of), examples))
         return np.array(sums), at_most[-1:]
 
@@ -84,10 +84,7 @@ class _Shuffles:
         bundle, label, weight = self.response.bundle, examples.label, examples.weight
         if self.metric == "auc":
             is_bad, size = label.astype(np.uint32), 2 * (len(self.edges) + 1)
-            counts = [
-                np.bincount(2 * bins_of(own, self.edges) + is_bad, weight, size)
-                for own in np.ascontiguousarray(margins)
-            ]
+            counts = [np.bincount(2 * bins_of(own, self.edges) + is_bad, weight, size) for own in margins]
             return np.reshape(counts, (len(margins), -1, 2))
         losses = (
             bundle.log_loss(margins, label) if self.metric == "log_loss" else (bundle.to_score(margins) - label) ** 2

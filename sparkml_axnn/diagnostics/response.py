@@ -14,7 +14,7 @@ from sparkml_axnn.bundle.forms import form_of
 from sparkml_axnn.errors import InputError, listing, suggestion
 from sparkml_axnn.features.names import folded_name
 from sparkml_axnn.reasons.codebook import Codebook
-from sparkml_axnn.whatif import Dependence, Grid, Matrix, depend_by_swapping, only, swap_by_predicting
+from sparkml_axnn.whatif import Dependence, Grid, Matrix, Other, depend_by_swapping, only, swap_by_predicting
 
 SCALES = ("margin", "score", "log_odds")
 _LEAST_SCORE = 1e-6  # A forest can be sure, and one infinite log-odds would swamp a mean.
@@ -81,7 +81,7 @@ class Response:
     def predict(self, matrix: Matrix) -> NDArray[np.float64]:
         return self._rescaled(self.bundle.predictor.predict(matrix))
 
-    def swapped(self, matrix: Matrix, other: Matrix, player_of: NDArray[np.int32]) -> NDArray[np.float64]:
+    def swapped(self, matrix: Matrix, other: Other, player_of: NDArray[np.int32]) -> NDArray[np.float64]:
         predictor = self.bundle.predictor
         swap = (self.swaps_fast and form_of(predictor).swapped) or swap_by_predicting
         return self._rescaled(swap(predictor, matrix, other, player_of))

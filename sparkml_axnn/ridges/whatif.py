@@ -10,10 +10,9 @@ from sparkml_axnn.jit import kernel
 from sparkml_axnn.predictor import Reference
 from sparkml_axnn.ridges.main_effects import MainEffects
 from sparkml_axnn.ridges.ridge_sum import RidgeSum, interpolate
-from sparkml_axnn.whatif import Dependence, Grid, Matrix
+from sparkml_axnn.whatif import Dependence, Grid, Matrix, Other
 
 Model = MainEffects | RidgeSum
-_SLAB_ROWS = 2048  # whose parts stay in cache
 
 
 class _Parts(NamedTuple):
@@ -46,16 +45,16 @@ class _Seating:
         return _Parts(effects, seats)
 
 
-def ridge_swaps(model: Model, matrix: Matrix, other: Matrix, player_of: NDArray[np.int32]) -> NDArray[np.float64]:
-    seating, margins = _Seating(model, player_of), np.empty((player_of.max() + 2, len(matrix)))
-    for first in range(0, len(matrix), _SLAB_ROWS):
-        slab = slice(first, first + _SLAB_ROWS)
-        ours, theirs = seating.parts(matrix[slab]), seating.parts(other[slab])
-        changes = theirs.main - ours.main
-        changes[0] = ours.main.sum(axis=0)
-        for shape, seats, players in seating.ridges:
-            _add_swaps(shape, ours.seats[seats], theirs.seats[seats], players, changes)
-        margins[0, slab], margins[1:, slab] = changes[0], changes[0] + changes[1:]
+def ridge_swaps(model: Model, matrix: Matrix, other: Other, player_of: NDArray[np.int32]) -> NDArray[np.float64]:
+    seating = _Seating(model, player_of)
+    ours = seating.parts(matrix)
+    theirs = _Parts._make(own.take(other, axis=1) for own in ours) if other.ndim == 1 else seating.parts(other)
+    margins = theirs.main
+    margins -= ours.main
+    margins[0] = ours.main.sum(axis=0)
+    for shape, seats, players in seating.ridges:
+        _add_swaps(shape, ours.seats[seats], theirs.seats[seats], players, margins)
+    margins[1:] += margins[0]
     return margins
 
 

@@ -11,7 +11,7 @@ from sparkml_axnn.trees.nodes import LEAF, Nodes, Tiles, aligned_zeros, to_tiles
 from sparkml_axnn.trees.prediction import Steps, add_by_masks, add_by_steps, steps_of
 from sparkml_axnn.trees.simd import TILE
 
-_MASKS_PAY_BELOW = 25  # nodes for each level of a tree; past that, few rows share a node
+_MASKS_PAY_BELOW = 100  # nodes for each level of a tree; past that, few rows share a node
 _PROBABILITY_DIGITS = 12
 
 

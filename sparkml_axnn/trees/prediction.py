@@ -1,7 +1,5 @@
 """Two ways to add each row's leaves to `sums`, with the same result: masks for small trees, steps for bushy ones."""
 
-from typing import NamedTuple
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -50,29 +48,41 @@ def _send_masks(
                 node, top = node + 1, top + 1
 
 
-class Steps(NamedTuple):
-    """Nodes laid out so that a row steps to a child with no branch. A leaf leads to itself."""
-
-    column: NDArray[np.uint32]
-    following: NDArray[np.uint32]  # (node, way): left, right, or missing
-    is_category: NDArray[np.bool_]
+Steps = NDArray[np.uint32]  # four for each node: where it leads to the left, right and when missing; and what it reads
+_CATEGORY = np.uint32(1 << 31)  # marks the column of a categorical split
 
 
 def steps_of(nodes: Nodes) -> Steps:
-    is_split = nodes.column != LEAF
-    left = np.arange(len(is_split)) + is_split
-    right = np.where(is_split, nodes.end[left], left)
-    following = np.column_stack([left, right, np.where(nodes.missing_right, right, left)]).astype(np.uint32)
-    return Steps(np.maximum(nodes.column, 0).astype(np.uint32), following, np.diff(nodes.set_start) > 0)
+    """Nodes laid out so that a row steps to a child with no branch. A leaf leads to itself."""
+    splits = nodes.column != LEAF
+    left = np.arange(len(splits)) + splits
+    right = np.where(splits, nodes.end[left], left)
+    reads = np.maximum(nodes.column, 0) + _CATEGORY * (np.diff(nodes.set_start) > 0)
+    return np.column_stack([left, right, np.where(nodes.missing_right, right, left), reads]).astype(np.uint32).ravel()
+
+
+@inlined
+def _field(steps: Steps, node: np.uint32, place: int) -> np.uint32:
+    return np.uint32(steps[np.uint64(4 * np.int64(node) + place)])
+
+
+@inlined
+def column_of(steps: Steps, node: np.uint32) -> np.uint32:
+    return np.uint32(_field(steps, node, 3) & ~_CATEGORY)
+
+
+@inlined
+def is_split(steps: Steps, node: np.uint32) -> bool:
+    return bool(_field(steps, node, 0) != node)
 
 
 @inlined
 def step_from(nodes: Nodes, steps: Steps, node: np.uint32, value: np.float32) -> np.uint32:
-    if steps.is_category[node]:
+    if _field(steps, node, 3) & _CATEGORY:
         goes_right = is_member(nodes.members, nodes.set_start[node], nodes.set_start[node + 1], value)
     else:
         goes_right = bool(value >= nodes.threshold[node])
-    return np.uint32(steps.following[node, np.uint64(goes_right + 2 * np.isnan(value))])
+    return _field(steps, node, goes_right + 2 * np.isnan(value))
 
 
 def add_by_steps(nodes: Nodes, steps: Steps, tiles: Tiles, sums: NDArray[np.floating]) -> None:
@@ -89,13 +99,13 @@ def _take_steps(nodes: Nodes, steps: Steps, tiles: Tiles, at: NDArray[np.uint32]
                 values, n_rows = tiles.values[tile], min(TILE, tiles.n_rows - tile * TILE)
                 for row in range(n_rows):
                     at[row] = root
-                moved = 1
+                moved = True
                 while moved:
-                    moved = 0
+                    moved = False
                     for row in range(n_rows):
                         node = at[row]
-                        at[row] = step_from(nodes, steps, node, values[steps.column[node], row])
-                        moved |= at[row] ^ node
+                        at[row] = step_from(nodes, steps, node, values[column_of(steps, node), row])
+                        moved |= is_split(steps, at[row])
                 for row in range(n_rows):
                     sums[np.uint64(tile * TILE + row)] += nodes.value[at[row]]
             root = nodes.end[root]

@@ -53,10 +53,11 @@ def set_bit_where(builder: Any, patterns: Any, target: Any, source: Any, mask: A
 
 @step(types.void)
 def add_where(builder: Any, sums: Any, offset: Any, mask: Any, value: Any) -> None:
-    """Add `value` to the masked rows of a tile."""
-    old = load(builder, sums, offset, TILE)
-    new = builder.fadd(old, splat(builder, value, TILE))
-    store(builder, sums, offset, builder.select(builder.bitcast(mask, _MASK), new, old))
+    """Add `value` to the masked rows of a tile, and zero to the rest: a masked store is slow on many CPUs."""
+    terms = builder.select(
+        builder.bitcast(mask, _MASK), splat(builder, value, TILE), splat(builder, value.type(0), TILE)
+    )
+    store(builder, sums, offset, builder.fadd(load(builder, sums, offset, TILE), terms))
 
 
 @step(types.void)

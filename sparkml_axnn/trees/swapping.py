@@ -8,95 +8,101 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sparkml_axnn.jit import hot_kernel, inlined
+from sparkml_axnn.jit import hot_kernel
 from sparkml_axnn.trees.ensemble import TreeEnsemble
 from sparkml_axnn.trees.nodes import Nodes
-from sparkml_axnn.trees.prediction import Steps, step_from
-from sparkml_axnn.whatif import UNTOUCHED, Matrix
+from sparkml_axnn.trees.prediction import Steps, column_of, is_split, step_from
+from sparkml_axnn.trees.simd import TILE
+from sparkml_axnn.whatif import UNTOUCHED, Matrix, Other, rows_of_other
 
-_TOGETHER = 64  # rows that take each step in turn, so that the CPU overlaps their waits
-_BLOCK = 512  # rows that pass through one tree before the next
+_BLOCK = 8  # tiles that pass through one tree before the next
+_ONE, _WIDTH = np.uint64(1), np.uint64(TILE)
 
 
 class _Walks(NamedTuple):
     at: NDArray[np.uint32]  # by row: its own node
-    parted: NDArray[np.int64]  # (row, player): the last turn in which the rows parted at that player
-    detours: NDArray[np.uint32]  # (detour, [node, row, player])
+    parted: NDArray[np.int64]  # by (player, row): the last turn in which the rows parted at that player
+    detour_at: NDArray[np.uint32]  # by detour: its node
+    detour_of: NDArray[np.uint32]  # by detour: its (player, row)
 
 
 def tree_swaps(
-    ensemble: TreeEnsemble, matrix: Matrix, other: Matrix, player_of: NDArray[np.int32]
+    ensemble: TreeEnsemble, matrix: Matrix, other: Other, player_of: NDArray[np.int32]
 ) -> NDArray[np.float64]:
-    n_players, margins = int(player_of.max()) + 1, ensemble.predict(matrix)
+    n_players, n_tiles = int(player_of.max()) + 1, -(-len(matrix) // TILE)
     players = np.where(player_of == UNTOUCHED, n_players, player_of).astype(np.uint32)
-    walks = _Walks(
-        np.empty(_TOGETHER, np.uint32),
-        np.zeros((_TOGETHER, n_players + 1), np.int64),
-        np.empty((_TOGETHER * ensemble.max_depth + 1, 3), np.uint32),
-    )
-    walks.parted[:, n_players] = np.iinfo(np.int64).max  # The untouched columns never start a detour.
-    changes = np.zeros((len(matrix), n_players + 1))
-    _add_changes(ensemble.nodes, ensemble.steps, np.stack([matrix, other], axis=1), players, walks, changes[:, 1:])
-    changes += margins[:, None]
-    return changes.T
+    at, detour_at, detour_of = np.empty((3, TILE * (ensemble.max_depth + 1)), np.uint32)
+    walks = _Walks(at, np.zeros((n_players + 1) * TILE, np.int64), detour_at, detour_of)
+    walks.parted[n_players * TILE :] = np.iinfo(np.int64).max  # The untouched columns never start a detour.
+    both = np.stack([ensemble.tiles(own).values for own in (matrix, rows_of_other(matrix, other))], axis=-1)
+    changes = np.zeros((n_tiles, n_players * TILE))
+    _add_changes(ensemble.nodes, ensemble.steps, both.reshape(n_tiles, -1), len(matrix), players, walks, changes)
+    margins = np.tile(ensemble.predict(matrix), (n_players + 1, 1))
+    margins[1:] += np.hstack(changes.reshape(n_tiles, n_players, TILE))[:, : len(matrix)]
+    return margins
 
 
 @hot_kernel
 def _add_changes(
-    nodes: Nodes, steps: Steps, rows: Matrix, players: NDArray[np.uint32], walks: _Walks, changes: NDArray[np.float64]
-) -> None:
-    """`rows` is (row, [own, other], column)."""
+    nodes: Nodes, steps: Steps, both: Matrix, n_rows: int, players: NDArray[np.uint32], walks: _Walks,
+    changes: NDArray[np.float64],
+) -> None:  # fmt: skip
+    """A line of `both` is one tile's (column, row, [own, other]), and a line of `changes` its (player, row)."""
     turn = 0
-    for block in range(0, len(rows), _BLOCK):
+    for block in range(0, len(both), _BLOCK):
         root = 0
         while root < len(nodes.column):
-            for first in range(block, min(block + _BLOCK, len(rows)), _TOGETHER):
-                turn += 1
-                together = rows[first : first + _TOGETHER]
-                count = _walk_own_paths(nodes, steps, root, together, players, turn, walks)
-                _walk_detours(nodes, steps, together, players, walks.detours, count)
+            for tile in range(block, min(block + _BLOCK, len(both))):
+                turn, values, sums = turn + 1, both[tile], changes[tile]
+                size = min(TILE, n_rows - tile * TILE)
+                count = _walk_own_paths(nodes, steps, root, values, size, players, turn, walks)
+                _walk_detours(nodes, steps, values, players, walks, count)
                 for detour in range(count):
-                    node, row, player = walks.detours[detour, 0], walks.detours[detour, 1], walks.detours[detour, 2]
-                    change = np.float64(nodes.value[node]) - nodes.value[walks.at[row]]
-                    changes[np.uint64(first) + row, player] += change
+                    place = walks.detour_of[detour]
+                    sums[place] += (
+                        np.float64(nodes.value[walks.detour_at[detour]]) - nodes.value[walks.at[place % _WIDTH]]
+                    )
             root = nodes.end[root]
 
 
-@inlined
+@hot_kernel
 def _walk_own_paths(
-    nodes: Nodes, steps: Steps, root: int, rows: Matrix, players: NDArray[np.uint32], turn: int, walks: _Walks
+    nodes: Nodes,
+    steps: Steps,
+    root: int,
+    values: Matrix,
+    size: int,
+    players: NDArray[np.uint32],
+    turn: int,
+    walks: _Walks,
 ) -> np.uint64:
-    at, detours, count, moved = walks.at, walks.detours, np.uint64(0), 1
-    for row in range(len(rows)):
-        at[row] = root
-    while moved:
-        moved = 0
-        for row in range(len(rows)):
+    at, count, moving = walks.at, np.uint64(0), True
+    for index in range(size):
+        at[index] = root
+    while moving:
+        moving = False
+        for row in range(np.uint64(size)):
             node = at[row]
-            column = steps.column[node]
-            own, other = (
-                step_from(nodes, steps, node, rows[row, 0, column]),
-                step_from(nodes, steps, node, rows[row, 1, column]),
-            )
-            player = players[column]
-            parts = (own != other) & (walks.parted[row, player] < turn)
-            walks.parted[row, player] = max(walks.parted[row, player], turn * parts)
-            detours[count, 0], detours[count, 1], detours[count, 2] = other, row, player
-            at[row], count, moved = own, count + np.uint64(parts), moved | (steps.following[own, 0] ^ own)
+            column = column_of(steps, node)
+            cell, place = (column * _WIDTH + row) << _ONE, players[column] * _WIDTH + row
+            own, other = step_from(nodes, steps, node, values[cell]), step_from(nodes, steps, node, values[cell + _ONE])
+            parts = (own != other) & (walks.parted[place] < turn)
+            walks.parted[place] = max(walks.parted[place], turn * parts)
+            walks.detour_at[count], walks.detour_of[count] = other, place
+            at[row], count, moving = own, count + np.uint64(parts), moving | is_split(steps, own)
     return count
 
 
-@inlined
+@hot_kernel
 def _walk_detours(
-    nodes: Nodes, steps: Steps, rows: Matrix, players: NDArray[np.uint32], detours: NDArray[np.uint32], count: np.uint64
+    nodes: Nodes, steps: Steps, values: Matrix, players: NDArray[np.uint32], walks: _Walks, count: np.uint64
 ) -> None:
     """Later detours start deeper, so the end of the list finishes first."""
     while count:
-        unfinished = np.uint64(0)
         for detour in range(count):
-            node = detours[detour, 0]
-            column = steps.column[node]
-            value = rows[detours[detour, 1], np.uint64(players[column] == detours[detour, 2]), column]
-            node = detours[detour, 0] = step_from(nodes, steps, node, value)
-            unfinished = max(unfinished, np.uint64(detour + 1) * np.uint64(steps.following[node, 0] != node))
-        count = unfinished
+            node, place = walks.detour_at[detour], walks.detour_of[detour]
+            column = column_of(steps, node)
+            cell = ((column * _WIDTH + place % _WIDTH) << _ONE) + np.uint64(players[column] == place // _WIDTH)
+            walks.detour_at[detour] = step_from(nodes, steps, node, values[cell])
+        while count and not is_split(steps, walks.detour_at[count - _ONE]):
+            count -= _ONE

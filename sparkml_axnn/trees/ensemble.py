@@ -92,8 +92,10 @@ class TreeEnsemble:
             add_by_steps(self.nodes, self.steps, tiles, sums)
         else:
             add_by_masks(self.nodes, self.max_depth, tiles, sums)
-        margin = sums[: len(matrix)].astype(np.float64) + self.offset
-        # 30 votes of 100 must give 0.3 exactly, or a loan on the cutoff would be declined.
+        return self.rounded(sums[: len(matrix)].astype(np.float64) + self.offset)
+
+    def rounded(self, margin: NDArray[np.float64]) -> NDArray[np.float64]:
+        """30 votes of 100 must give 0.3 exactly, or a loan on the cutoff would be declined."""
         return np.round(margin, _PROBABILITY_DIGITS) + 0.0 if self.is_probability else margin
 
     def to_arrays(self) -> Arrays:

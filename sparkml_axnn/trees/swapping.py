@@ -38,8 +38,8 @@ def tree_swaps(
     changes = np.zeros((n_tiles, n_players * TILE))
     _add_changes(ensemble.nodes, ensemble.steps, both.reshape(n_tiles, -1), len(matrix), players, walks, changes)
     margins = np.tile(ensemble.predict(matrix), (n_players + 1, 1))
-    margins[1:] += np.hstack(changes.reshape(n_tiles, n_players, TILE))[:, : len(matrix)]
-    return margins
+    margins[1:] += np.hstack(list(changes.reshape(n_tiles, n_players, TILE)))[:, : len(matrix)]
+    return ensemble.rounded(margins)
 
 
 @hot_kernel

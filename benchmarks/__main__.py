@@ -14,6 +14,8 @@ BENCHMARKS = {
     "tree_diagnostics": ("diagnostics", "run_trees"),
     "axnn_diagnostics": ("diagnostics", "run_axnn"),
     "diagnostics_on_spark": ("diagnostics_on_spark", "run"),
+    "grid_search": ("tuning", "run_grid"),
+    "hyperband": ("tuning", "run_hyperband"),
     "nightly": ("nightly", "run_speed"),
     "memory": ("nightly", "run_memory"),
     "interfaces": ("interfaces", "run", "kind"),

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
         permutation_importance,
         slim,
     )
-    from sparkml_axnn.model import Model, import_model, load, train
+    from sparkml_axnn.model import Model, import_model, load, train, tune
 
 __all__ = [
     "Config",
@@ -53,8 +53,9 @@ __all__ = [
     "plots",
     "slim",
     "train",
+    "tune",
 ]
-_MODULES = {"Config": "config"} | dict.fromkeys(("Model", "import_model", "load", "train"), "model")
+_MODULES = {"Config": "config"} | dict.fromkeys(("Model", "import_model", "load", "train", "tune"), "model")
 
 
 def __getattr__(name: str) -> Any:

@@ -1,6 +1,7 @@
 """The Model that users hold, and the functions that make one."""
 
 import copy
+import io
 import re
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -133,6 +134,14 @@ class Model:
             raise InputError("Only a model that was trained as `cart` has rules.")
         return self.bundle.native_files[files.RULES].decode()
 
+    def trials(self) -> pd.DataFrame:
+        """A tuned model's search, with a line for each trial."""
+        if files.TRIALS not in self.bundle.native_files:
+            raise InputError("Only a model that `tune` made has trials.")
+        return pd.read_csv(
+            io.BytesIO(self.bundle.native_files[files.TRIALS]), encoding="utf-8-sig", float_precision="round_trip"
+        )
+
     def save(self, path: PathName, *, overwrite: bool = False) -> None:
         with publishing(locate(path), MODEL_FOLDER, overwrite=overwrite) as staged:
             for name, content in files.to_files(self.bundle).items():
@@ -155,6 +164,20 @@ def train(df: Any, config: ConfigSource) -> Model:
     from sparkml_axnn.training.train import train_bundle  # Scoring does without XGBoost.
 
     return Model(train_bundle(rows_of(df), load_config(config)))
+
+
+def tune(df: Any, config: ConfigSource, *, journal: PathName | None = None) -> Model:
+    """Search as the config's `tuning` section says, and train the winner.
+
+    With a `journal` folder, a search that is killed resumes from there. The folder is removed when the search ends.
+    """
+    from sparkml_axnn.tuning.job import tune_bundle
+    from sparkml_axnn.tuning.journal import Journal
+
+    kept = Journal(None if journal is None else locate(journal))
+    model = Model(tune_bundle(rows_of(df), load_config(config), kept))
+    kept.remove()
+    return model
 
 
 def import_model(fitted: Any, df: Any, config: ConfigSource) -> Model:

@@ -78,6 +78,30 @@ def train(
     display.show_metrics(bundle.history["metrics"])
 
 
+@app.command()
+def tune(
+    config: ConfigPath,
+    out: ModelOut,
+    data: DevelopmentData = None,
+    where: Where = None,
+    overwrite: Overwrite = False,
+    master: Master = None,
+    conf: Conf = None,
+) -> None:
+    """Search the model's settings, and save the best as `train` would. Run it again to resume a killed search."""
+    settings, context = with_data(load_config(config), data, where), Context(master, conf)
+    context.check_model_output(out, overwrite)
+    from sparkml_axnn.tuning.job import tune_bundle
+    from sparkml_axnn.tuning.journal import Journal, journal_beside
+
+    journal = Journal(journal_beside(context.locate(out)))
+    bundle = tune_bundle(context.development_rows(settings, out), settings, journal)
+    _save(bundle, out, overwrite)
+    journal.remove()
+    display.show_settings("Winner", bundle.config.given()["model"])
+    display.show_metrics(bundle.history["metrics"])
+
+
 @app.command("import")
 def import_(
     config: ConfigPath,

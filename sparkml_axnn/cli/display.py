@@ -26,6 +26,10 @@ def show_metrics(metrics: Mapping[str, Mapping[str, Any]]) -> None:
     _print("Metrics", ["", *metrics], [[name, *(figures[name] for figures in metrics.values())] for name in names])
 
 
+def show_settings(title: str, settings: Mapping[str, Any]) -> None:
+    _print(title, ["setting", "value"], [[name, str(value)] for name, value in settings.items()])
+
+
 def show_counts(title: str, counts: Mapping[str, int]) -> None:
     _print(title, ["", "loans"], [[name.replace("_", " "), count] for name, count in counts.items()])
 

@@ -39,17 +39,23 @@ class Section(BaseModel):
         defer_build=True,
     )
 
-    @model_validator(mode="before")
     @classmethod
-    def _known_keys_only(cls, given: Any) -> Any:
-        if not isinstance(given, dict):
-            return given
+    def field_names(cls) -> dict[str, str]:
+        """By each way of writing a key."""
         field_of: dict[str, str] = {}
         for name, field in cls.model_fields.items():
             aliases = (
                 field.validation_alias.choices if isinstance(field.validation_alias, AliasChoices) else [field.alias]
             )
             field_of |= {alias: name for alias in aliases if isinstance(alias, str)} | {name: name}
+        return field_of
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys_only(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        field_of = cls.field_names()
         seen: dict[str, str] = {}
         for key in given:
             if key not in field_of:

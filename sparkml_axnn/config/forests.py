@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AliasChoices, Field, StrictInt, field_validator
 
-from sparkml_axnn.config.models import Fraction, ModelSettings
+from sparkml_axnn.config.models import Fraction, ModelSettings, log_range
 
 
 class GrownSettings(ModelSettings):
@@ -32,15 +32,27 @@ class GrownSettings(ModelSettings):
 class CartSettings(GrownSettings):
     kind: Literal["cart"] = "cart"
 
+    def usual_space(self) -> dict[str, Any]:
+        return {"max_depth": {"low": 2, "high": 12}, "min_samples_leaf": log_range(5, 1000)}
+
     def effective(self, task: str, n_features: int) -> dict[str, Any]:
         return self._limits(4) | {"n_estimators": 1, "max_features": n_features, "max_samples": None}
 
 
 class ForestSettings(GrownSettings):
     kind: Literal["random_forest"] = "random_forest"
+    budget = ("n_estimators", 200)
     n_estimators: int = Field(default=200, ge=1, le=100_000)
     max_features: Literal["sqrt", "log2", "all"] | Annotated[StrictInt, Field(ge=1)] | Fraction | None = None
     max_samples: Fraction = 1
+
+    def usual_space(self) -> dict[str, Any]:
+        return {
+            "max_depth": {"low": 6, "high": 16},
+            "min_samples_leaf": log_range(5, 200),
+            "max_features": {"low": 0.1, "high": 0.6},
+            "max_samples": {"low": 0.3, "high": 1},
+        }
 
     @field_validator("max_features", mode="before")
     @classmethod

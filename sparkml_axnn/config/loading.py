@@ -88,6 +88,7 @@ class Revision(NamedTuple):
 def load_revision(current: Config, source: ConfigSource) -> Revision:
     """Keys that the changes give replace the model's own, and null resets one. Nothing is removed by omission."""
     changes, merged = _settings(source), current.given()
+    changes.pop("tuning", None)  # A whole config may serve `tune` too.
     for name, section in changes.items():
         before = merged.get(name)
         if isinstance(section, dict) and isinstance(before, dict):

@@ -7,6 +7,11 @@ from pydantic import AliasChoices, Field, model_validator
 from sparkml_axnn.config.base import Section
 
 Fraction = Annotated[float, Field(gt=0, le=1)]
+_LONGEST_STEP = 0.4
+
+
+def log_range(low: float, high: float) -> dict[str, Any]:
+    return {"low": low, "high": high, "log": True}
 
 
 class ModelSettings(Section):
@@ -15,6 +20,16 @@ class ModelSettings(Section):
     is_trees: ClassVar[bool] = False
     is_network: ClassVar[bool] = False
     max_reference_rows: ClassVar[int] = 100_000
+    budget: ClassVar[tuple[str, int] | None] = None  # the key that Hyperband rations, and its usual largest value
+
+    def usual_space(self) -> dict[str, Any]:
+        """What `tune` searches by default. A grid takes the first three."""
+        raise NotImplementedError
+
+    def on_budget(self, budget: int, most: int) -> dict[str, Any]:
+        """The changes that make a cheaper likeness of the fit."""
+        assert self.budget
+        return {self.budget[0]: budget}
 
     def check(self, *, task: str, device: str) -> None:
         """Refuse settings of other sections that this kind cannot honour."""
@@ -23,6 +38,7 @@ class ModelSettings(Section):
 class XGBoostSettings(ModelSettings):
     kind: Literal["xgboost"] = "xgboost"
     is_trees = True
+    budget = ("n_estimators", 810)
     n_estimators: int | None = Field(default=None, ge=1, validation_alias=AliasChoices("num_boost_round", "num_round"))
     early_stopping_rounds: int | None = Field(default=None, ge=0)
     eval_metric: Literal["logloss", "auc", "aucpr", "rmse", "mae"] | None = None
@@ -53,6 +69,21 @@ class XGBoostSettings(ModelSettings):
         if self.eval_metric and (task == "binary") == (self.eval_metric in ("rmse", "mae")):
             raise ValueError(f"model.eval_metric '{self.eval_metric}' does not suit a {task} task.")
 
+    def usual_space(self) -> dict[str, Any]:
+        return {
+            "max_depth": {"low": 2, "high": 8},
+            "learning_rate": log_range(0.02, 0.2),
+            "min_child_weight": log_range(0.5, 100),
+            "reg_lambda": log_range(1, 300),
+            "subsample": {"low": 0.5, "high": 1},
+            "colsample_bytree": {"low": 0.3, "high": 1},
+        }
+
+    def on_budget(self, budget: int, most: int) -> dict[str, Any]:
+        """Fewer rounds take longer steps. Otherwise a short fit would reward nothing but a high learning rate."""
+        rate = min(self.learning_rate * most / budget, max(self.learning_rate, _LONGEST_STEP))
+        return {"n_estimators": budget} | ({"learning_rate": rate} if budget < most else {})
+
 
 class LogisticSettings(ModelSettings):
     kind: Literal["logistic"] = "logistic"
@@ -65,6 +96,10 @@ class LogisticSettings(ModelSettings):
     @property
     def _unused_key(self) -> str:
         return "clip" if self.terms == "binned" else "max_bins"
+
+    def usual_space(self) -> dict[str, Any]:
+        shape = {"max_bins": log_range(4, 40)} if self.terms == "binned" else {"clip": [0, 0.005, 0.02]}
+        return {"C": log_range(0.001, 100), "penalty": ["ridge", "lasso"]} | shape
 
     def effective(self) -> dict[str, Any]:
         return self.model_dump(exclude={"kind", self._unused_key})

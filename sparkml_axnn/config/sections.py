@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field, SerializeAsAny, field_validator, mo
 from sparkml_axnn.config.base import OneOrMore, Section, Value
 from sparkml_axnn.config.kinds import settings_of_kind
 from sparkml_axnn.config.models import ModelSettings, XGBoostSettings
+from sparkml_axnn.config.tuning import Tuning
 from sparkml_axnn.errors import listing
 
 DRAWN_REFERENCES = ("cutoff", "population")
@@ -211,6 +212,7 @@ class Config(Section):
     decision: Decision = Decision()
     reasons: Reasons = Reasons()
     import_: Import = Field(default=Import(), alias="import")
+    tuning: Tuning = Tuning()
     seed: int = Field(default=0, ge=0, lt=2**31)
 
     @property
@@ -229,6 +231,10 @@ class Config(Section):
         """The columns whose digits are names, not amounts."""
         return [name for name in self.passed_through if name not in inputs] + self.data.categorical
 
+    def untuned(self) -> "Config":
+        """Without the section that only `tune` reads."""
+        return Config.model_validate({name: own for name, own in self.given().items() if name != "tuning"})
+
     def given(self) -> dict[str, Any]:
         """The settings that the user wrote, as plain data."""
         return self.model_dump(mode="json", by_alias=True, exclude_unset=True)
@@ -241,6 +247,8 @@ class Config(Section):
         if self.reference == "cutoff" and not self.decision.decides:
             raise ValueError("the `cutoff` reference needs decision.cutoff or decision.adverse_rate.")
         self.model.check(task=self.data.task, device=self.compute.device)
+        if self.tuning.model_fields_set:
+            self.tuning.check(self.model, self.data.task)
         if self.compute.allreduce == "horovod" and not self.model.is_network:
             raise ValueError(f"compute.allreduce horovod is for networks, not for {self.model.kind}.")
         if self.reasons.reference_rows > self.model.max_reference_rows:

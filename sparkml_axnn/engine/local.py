@@ -1,16 +1,18 @@
 """The engine in this process, for pandas frames. It starts no JVM."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numba
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from sparkml_axnn.config.sections import Compute
+from sparkml_axnn.engine.pools import Pool, in_turn
 from sparkml_axnn.engine.rows import Batches, Result, Rows, Summary, Worker, threaded, total
 from sparkml_axnn.errors import InputError
 
@@ -40,6 +42,7 @@ class LocalRows(Rows):
     columns: list[str]
     data: list[pd.Series | pa.ChunkedArray]
     index: pd.Index | None = None
+    worker: Worker | None = None  # inside a Spark task; otherwise this process has all cores
 
     @classmethod
     def of(cls, frame: pd.DataFrame) -> "LocalRows":
@@ -66,6 +69,9 @@ class LocalRows(Rows):
             "Filter the frame and remove the setting, or pass a Spark DataFrame."
         )
 
+    def without(self, column: str, value: int) -> "LocalRows":
+        return LocalRows(self.columns, self._table.filter(pc.not_equal(self._table[column], value)).columns)
+
     def count(self) -> int:
         return len(self.data[0])
 
@@ -83,13 +89,18 @@ class LocalRows(Rows):
             carried.columns + schema.names,
             carried.data + made.columns,
             self.index if len(made) == self.count() else None,
+            self.worker,
         )
 
     def fold_partitions(self, summarise: Callable[[Batches], Iterable[Summary]]) -> Summary | None:
         return total(summarise(self._batches()))
 
+    @property
+    def _worker(self) -> Worker:
+        return replace(self.worker or Worker(threads=_THREADS), once=self.once)
+
     def _threads(self) -> Callable[[], int]:
-        return lambda: _THREADS if self.count() > _BATCH_ROWS else 1
+        return lambda: self._worker.threads if self.count() > _BATCH_ROWS else 1
 
     def plan_workers(self, compute: Compute, useful: int, *, together: bool) -> int:
         if compute.workers not in ("auto", 1):
@@ -107,8 +118,11 @@ class LocalRows(Rows):
         return LocalRows(self.columns, self._table.take(np.random.default_rng(seed).permutation(self.count())).columns)
 
     def gang_results(self, work: Callable[[Batches, Worker], Result | None]) -> list[Result]:
-        result = work(self._batches(), Worker(threads=_THREADS))
+        result = work(self._batches(), self._worker)
         return [] if result is None else [result]
+
+    def side_by_side(self, slots: int) -> AbstractContextManager[Pool]:
+        return in_turn(self)
 
     def frame(self) -> pd.DataFrame:
         frame = pd.DataFrame(

@@ -6,11 +6,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Protocol, Self, TypeVar
 
 import pyarrow as pa
 
 from sparkml_axnn.config.sections import Compute
+from sparkml_axnn.engine.pools import Pool
 from sparkml_axnn.features.names import bind
 
 
@@ -27,6 +29,10 @@ def _alone(message: str) -> list[str]:
     return [message]
 
 
+def _afresh(name: str, key: object, make: Callable[[], Any]) -> Any:
+    return make()
+
+
 @dataclass(frozen=True)
 class Worker:
     """One member of a gang."""
@@ -36,6 +42,9 @@ class Worker:
     gpu: int | None = None  # the one that Spark assigned
     hosts: Sequence[str] = ("localhost",)  # by rank
     gather: Callable[[str], list[str]] = _alone  # All call it at once, and each gets every rank's message.
+    once: Callable[[str, object, Callable[[], Any]], Any] = (
+        _afresh  # as `Rows.once`, where the process outlasts the work
+    )
 
 
 class Rows(ABC):
@@ -43,6 +52,19 @@ class Rows(ABC):
 
     columns: list[str]
     untyped: bool = False
+    can_copy: bool = True  # whether `side_by_side` works
+
+    @cached_property
+    def _kept(self) -> dict[str, tuple[object, Any]]:
+        return {}
+
+    def once(self, name: str, key: object, make: Callable[[], Result]) -> Result:
+        """What `make` derives from these rows, kept under `name` for as long as `key` stays the same."""
+        if name not in self._kept or self._kept[name][0] != key:
+            self._kept.pop(name, None)  # to free it first
+            self._kept[name] = key, make()
+        kept: Result = self._kept[name][1]
+        return kept
 
     @property
     @abstractmethod
@@ -65,6 +87,10 @@ class Rows(ABC):
     @abstractmethod
     def where(self, condition: str) -> Self:
         """The rows that meet a Spark SQL condition."""
+
+    @abstractmethod
+    def without(self, column: str, value: int) -> Self:
+        """The other rows, in the same partitions and order."""
 
     @abstractmethod
     def count(self) -> int: ...
@@ -118,6 +144,10 @@ class Rows(ABC):
             return result if worker.rank == 0 else None
 
         return self.gang_results(run)[0]
+
+    @abstractmethod
+    def side_by_side(self, slots: int) -> AbstractContextManager[Pool]:
+        """Run jobs at once, each in one task that holds all the `dealt` rows, in the order that a lone worker would."""
 
     @abstractmethod
     def frame(self) -> Any:

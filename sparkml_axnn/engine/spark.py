@@ -2,7 +2,7 @@
 
 import pickle
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,8 +15,10 @@ from pyspark.sql.types import StructField, StructType
 
 from sparkml_axnn.config.sections import Compute
 from sparkml_axnn.engine.cluster import plan_workers, task_slots, task_threads, this_worker
+from sparkml_axnn.engine.copies import on_copies
 from sparkml_axnn.engine.failures import readable_failures
 from sparkml_axnn.engine.filtering import filtered
+from sparkml_axnn.engine.pools import Pool
 from sparkml_axnn.engine.rows import Batches, Result, Rows, Summary, Worker, threaded, total
 from sparkml_axnn.features.names import bind
 
@@ -41,6 +43,7 @@ class SparkRows(Rows):
     columns: list[str]
     untyped: bool = False
     workers: int = 1
+    order: Sequence[str] = ()  # of dealt rows
 
     @classmethod
     def of(cls, df: DataFrame, *, untyped: bool = False) -> "SparkRows":
@@ -60,6 +63,9 @@ class SparkRows(Rows):
     def where(self, condition: str) -> "SparkRows":
         return replace(self, df=filtered(self.df, self.columns, condition, untyped=self.untyped))
 
+    def without(self, column: str, value: int) -> "SparkRows":
+        return replace(self, df=self.df.where(F.col(f"c{self.columns.index(column)}") != value))
+
     def count(self) -> int:
         with readable_failures():
             return self.df.count()
@@ -72,7 +78,7 @@ class SparkRows(Rows):
         carry: Mapping[str, int] | None = None,
     ) -> "SparkRows":
         df = self._map(lambda batch: (transform(batch), None), schema, reads, carry or {})
-        return SparkRows(df.drop("summary"), [*(carry or {}), *schema.names])
+        return SparkRows(df.drop("summary"), [*(carry or {}), *schema.names], workers=self.workers)
 
     def map_and_fold(
         self,
@@ -147,11 +153,20 @@ class SparkRows(Rows):
         keys = [f"c{self.columns.index(name)}" for name in order]
         df = self.df.repartition(workers, keys[0]).sortWithinPartitions(*keys).persist(StorageLevel.MEMORY_AND_DISK)
         try:
-            rows = replace(self, df=df, workers=workers)
+            rows = replace(self, df=df, workers=workers, order=order)
             rows.count()  # Bad input then fails here, before any worker waits for another.
             yield rows
         finally:
             df.unpersist()
+
+    @property
+    def can_copy(self) -> bool:  # type: ignore[override]
+        return hasattr(self.df.sparkSession, "_jsparkSession")
+
+    def side_by_side(self, slots: int) -> AbstractContextManager[Pool]:
+        with readable_failures():
+            table = self.df.toArrow().rename_columns(self.columns)
+        return on_copies(self.df.sparkSession, table.sort_by([(name, "ascending") for name in self.order]), slots)
 
     def frame(self) -> DataFrame:
         return self.df.toDF(*self.columns)

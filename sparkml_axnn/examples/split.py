@@ -63,7 +63,7 @@ class Splitter:
             return _named_parts(batch[split.column], split.column)
         parts = np.full(len(batch), TRAIN, np.int8)
         if split.hashes:
-            draw, test = self._draws(batch), 0 if split.time else split.test
+            draw, test = self.draws(batch), 0 if split.time else split.test
             parts[draw < test + split.validation] = VALIDATION
             parts[draw < test] = TEST
         if split.time:
@@ -77,7 +77,7 @@ class Splitter:
                 parts[times >= (start.toordinal() if isinstance(start, date) else start)] = part
         return parts
 
-    def _draws(self, batch: pa.RecordBatch) -> NDArray[np.float64]:
+    def draws(self, batch: pa.RecordBatch) -> NDArray[np.float64]:
         hashes, keyless = hash_keys(batch, self.keys)
         if keyless.any():
             hashes[keyless] = hash_values(batch.filter(keyless), self.values)

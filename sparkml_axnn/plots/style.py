@@ -72,13 +72,16 @@ def by_model(tables: Tables) -> dict[str, pd.DataFrame]:
     return named
 
 
-def page(title: str, height: float, table: pd.DataFrame, note: str = "") -> Figure:
-    """With a footnote that says how the table was made."""
+def blank_page(title: str, height: float, note: str) -> Figure:
     figure = Figure((WIDTH, height + 0.8), dpi=150, layout="constrained")
     figure.suptitle(title, x=0.01, ha="left", fontsize=12, fontweight="bold")
-    made = f"{table['rows'].iloc[0]:,} rows. Method: {table['method'].iloc[0]}."
-    figure.supxlabel(textwrap.fill(f"{note} {made}".strip(), 170), x=0.01, ha="left", fontsize=8, color="#555555")
+    figure.supxlabel(textwrap.fill(note.strip(), 170), x=0.01, ha="left", fontsize=8, color="#555555")
     return figure
+
+
+def page(title: str, height: float, table: pd.DataFrame, note: str = "") -> Figure:
+    """With a footnote that says how the table was made."""
+    return blank_page(title, height, f"{note} {table['rows'].iloc[0]:,} rows. Method: {table['method'].iloc[0]}.")
 
 
 def legend(figure: Figure, handles: Mapping[str, Any]) -> None:

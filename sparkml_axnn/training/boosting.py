@@ -13,7 +13,7 @@ from sparkml_axnn.bundle.files import BOOSTER
 from sparkml_axnn.config import Config
 from sparkml_axnn.config.models import XGBoostSettings
 from sparkml_axnn.engine import Rows
-from sparkml_axnn.engine.allreduce import joined
+from sparkml_axnn.engine.allreduce import Team, joined
 from sparkml_axnn.engine.rows import Batches, Worker
 from sparkml_axnn.errors import InputError
 from sparkml_axnn.examples.encoded import read_shards
@@ -82,27 +82,30 @@ def _fit(settings: dict[str, Any], kinds: list[str], device: str, batches: Batch
     """The booster as XGBoost's JSON, cut at its best round."""
     params = settings | {"nthread": worker.threads, "device": checked_device(device, worker.gpu)}
     rounds, patience = params.pop("n_estimators"), params.pop("early_stopping_rounds")
-    shards = read_shards(batches, len(kinds))
-    options = {
-        "feature_types": kinds,
-        "enable_categorical": True,
-        "max_bin": params["max_bin"],
-        "nthread": worker.threads,
-    }
     with xgb.config_context(verbosity=0), joined(worker, "builtin") as team:
-        weights = shards[TRAIN]["weight"]
-        total, count = team.total(np.array([weights.sum(), len(weights)]))
-        for shard in shards.values():  # With a mean of 1, min_child_weight and the penalties keep their meaning.
-            shard["weight"] *= count / total
-        training = xgb.QuantileDMatrix(**shards.pop(TRAIN), **options)
-        watched = (
-            [(xgb.QuantileDMatrix(**shards.pop(VALIDATION), **options, ref=training), "validation")] if patience else []
-        )
+        binning = partial(_binned, batches, kinds, params["max_bin"], bool(patience), worker.threads, team)
+        training, watched = worker.once("binned for XGBoost", (params["max_bin"], bool(patience)), binning)
         booster = xgb.train(params, training, rounds, evals=watched, early_stopping_rounds=patience, verbose_eval=False)
         if patience:
             booster = booster[: booster.best_iteration + 1]
         booster.feature_types = kinds  # A worker with no rows loses them.
         return bytes(booster.save_raw("json"))
+
+
+def _binned(
+    batches: Batches, kinds: list[str], max_bin: int, watches: bool, threads: int, team: Team
+) -> tuple[xgb.DMatrix, list[tuple[xgb.DMatrix, str]]]:
+    """The training rows, and any validation rows to watch."""
+    shards = read_shards(batches, len(kinds))
+    options = {"feature_types": kinds, "enable_categorical": True, "max_bin": max_bin, "nthread": threads}
+    weights = shards[TRAIN]["weight"]
+    total, count = team.total(np.array([weights.sum(), len(weights)]))
+    for shard in shards.values():  # With a mean of 1, min_child_weight and the penalties keep their meaning.
+        shard["weight"] *= count / total
+    training = xgb.QuantileDMatrix(**shards.pop(TRAIN), **options)
+    if not watches:
+        return training, []
+    return training, [(xgb.QuantileDMatrix(**shards.pop(VALIDATION), **options, ref=training), "validation")]
 
 
 def checked_device(device: str, gpu: int | None) -> str:

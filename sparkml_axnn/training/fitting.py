@@ -1,19 +1,22 @@
 """What `train` asks of each model kind."""
 
 import logging
-from typing import Any, NamedTuple, Protocol
+from functools import partial
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 from sparkml_axnn.config import Config
 from sparkml_axnn.engine import Rows
 from sparkml_axnn.errors import InputError
+from sparkml_axnn.examples.sampling import weighted_sample
+from sparkml_axnn.examples.split import TRAIN
 from sparkml_axnn.features.encoder import Encoder
-from sparkml_axnn.predictor import Predictor
+from sparkml_axnn.predictor import Predictor, Reference
 from sparkml_axnn.training.survey import Survey
 from sparkml_axnn.trees.ensemble import TreeEnsemble
 
 log = logging.getLogger(__name__)
 
-SAMPLE_ROWS = 50_000  # for bin edges, means and spreads
+_SAMPLE_ROWS = 50_000
 
 
 class Fitted(NamedTuple):
@@ -23,12 +26,17 @@ class Fitted(NamedTuple):
 
 
 class Trainer(Protocol):
-    is_gang: bool  # whether its workers must all run at once
+    is_gang: ClassVar[bool]  # whether its workers must all run at once
 
     def __init__(self, config: Config, encoder: Encoder, survey: Survey) -> None:
         """Refuse settings that do not suit the data, before the long work."""
 
     def fit(self, examples: Rows) -> Fitted: ...
+
+
+def training_sample(examples: Rows, seed: int) -> Reference:
+    """For bin edges, means and spreads."""
+    return examples.once("sample", seed, partial(weighted_sample, examples, _SAMPLE_ROWS, seed, TRAIN))
 
 
 def monotone_signs(config: Config, encoder: Encoder) -> list[int]:

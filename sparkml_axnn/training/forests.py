@@ -16,15 +16,15 @@ from sparkml_axnn.engine import Rows
 from sparkml_axnn.engine.allreduce import ALONE, Team, joined
 from sparkml_axnn.engine.rows import Batches, Worker
 from sparkml_axnn.errors import InputError
-from sparkml_axnn.examples.sampling import weighted_sample, with_lots
+from sparkml_axnn.examples.sampling import with_lots
 from sparkml_axnn.examples.split import TRAIN
 from sparkml_axnn.features.bins import bin_edges
 from sparkml_axnn.features.encoder import Encoder
 from sparkml_axnn.forests.growing import Grower, Plan
 from sparkml_axnn.forests.sample import LabelScale, Sample, binned, whole_amounts
 from sparkml_axnn.forests.splitting import Columns
-from sparkml_axnn.predictor import Reference
-from sparkml_axnn.training.fitting import SAMPLE_ROWS, Fitted, monotone_signs, warn_of_stumps
+from sparkml_axnn.predictor import Reference, digest
+from sparkml_axnn.training.fitting import Fitted, monotone_signs, training_sample, warn_of_stumps
 from sparkml_axnn.training.survey import Survey
 from sparkml_axnn.trees.ensemble import TreeEnsemble
 from sparkml_axnn.trees.preorder import LinkedTrees, join_trees, to_preorder
@@ -53,7 +53,7 @@ class ForestTrainer:
 
     def fit(self, examples: Rows) -> Fitted:
         config, is_binary = self._config, self._config.data.task == "binary"
-        plan = self._plan(weighted_sample(examples, SAMPLE_ROWS, config.seed, TRAIN))
+        plan = self._plan(examples)
         shares = examples.gang_results(partial(_fit, plan, is_binary, COPIED_BYTES))
         trees = {number: tree for share in shares for number, tree in share.items()}
         nodes = to_preorder(join_trees([trees[number] for number in range(plan.n_estimators)]))
@@ -64,9 +64,17 @@ class ForestTrainer:
         files = {RULES: rules_text(ensemble, self._encoder).encode()} if config.model.kind == "cart" else {}
         return Fitted(ensemble, {"leaves": n_leaves, "depth": ensemble.max_depth, "settings": self._settings}, files)
 
-    def _plan(self, sample: Reference) -> Plan:
-        settings, size = dict(self._settings), len(self._encoder.column_names)
-        max_bins, edges = settings.pop("max_bins"), [np.ones(1, np.float32)] * size  # as a flag needs
+    def _plan(self, examples: Rows) -> Plan:
+        settings, seed = dict(self._settings), self._config.seed
+        max_bins, sample = settings.pop("max_bins"), training_sample(examples, seed)
+        edges, is_category = examples.once("edges", (seed, max_bins), partial(self._edges, sample, max_bins))
+        columns = Columns(np.array([len(own) + 2 for own in edges]), is_category, np.array(self._signs))
+        return Plan(edges, columns, self._encoder.feature_of.astype(np.int64), seed, **settings)
+
+    def _edges(self, sample: Reference, max_bins: int) -> tuple[list[NDArray[np.float32]], NDArray[np.bool_]]:
+        """Also which columns are categories."""
+        size = len(self._encoder.column_names)
+        edges = [np.ones(1, np.float32)] * size  # as a flag needs
         is_category = np.zeros(size, np.bool_)
         for source in self._encoder.inputs:
             column = source.columns[0]
@@ -75,13 +83,14 @@ class ForestTrainer:
             else:
                 known = ~np.isnan(sample.matrix[:, column])
                 edges[column] = bin_edges(sample.matrix[known, column], sample.weights[known], max_bins)
-        columns = Columns(np.array([len(own) + 2 for own in edges]), is_category, np.array(self._signs))
-        return Plan(edges, columns, self._encoder.feature_of.astype(np.int64), self._config.seed, **settings)
+        return edges, is_category
 
 
 def _fit(plan: Plan, is_binary: bool, copied_bytes: int, batches: Batches, worker: Worker) -> dict[int, LinkedTrees]:
     """This worker's share of the trees, by number. They are the same however the work is shared."""
-    bins, lot, label, weight = _read(plan, batches)
+    bins, lot, label, weight = worker.once(
+        "binned for forests", digest(plan.seed, plan.edges), partial(_read, plan, batches)
+    )
     with joined(worker, "builtin") as team:
         amounts, scale = whole_amounts(label, weight, team.total, is_binary=is_binary)
         sample, numbers = Sample(bins, lot, amounts), range(plan.n_estimators)

@@ -91,15 +91,16 @@ class Evaluation(dict[str, Performance]):
         return {part: performance.metrics(task) for part, performance in self.items()}
 
 
-def evaluate(examples: Rows, bundle: Bundle, *, is_split: bool = True) -> Evaluation:
-    evaluation = examples.fold(partial(_evaluate, bundle.for_workers()))
+def evaluate(examples: Rows, bundle: Bundle, *, is_split: bool = True, only: int | None = None) -> Evaluation:
+    evaluation = examples.fold(partial(_evaluate, bundle.for_workers(), only))
     if evaluation is None:
         raise InputError("The data has no rows that can be scored.")
     return evaluation if is_split else Evaluation({UNSPLIT: evaluation[PARTS[TRAIN]]})
 
 
-def _evaluate(bundle: Bundle, batch: pa.RecordBatch) -> Evaluation:
+def _evaluate(bundle: Bundle, only: int | None, batch: pa.RecordBatch) -> Evaluation:
     examples = Examples.of(batch)
+    examples = examples if only is None else examples.take(examples.part == only)
     columns = (bundle.predictor.predict(examples.matrix), examples.label, examples.weight)
     return Evaluation(
         {

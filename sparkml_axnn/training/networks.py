@@ -15,7 +15,6 @@ from sparkml_axnn.engine.allreduce import joined
 from sparkml_axnn.engine.rows import Batches, Worker
 from sparkml_axnn.errors import InputError
 from sparkml_axnn.examples.encoded import read_shards
-from sparkml_axnn.examples.sampling import weighted_sample
 from sparkml_axnn.examples.split import TRAIN, VALIDATION
 from sparkml_axnn.features.encoder import Encoder
 from sparkml_axnn.networks.design import Design, fit_design
@@ -24,7 +23,7 @@ from sparkml_axnn.networks.scaling import MOST_LEVELS
 from sparkml_axnn.networks.shard import Shard
 from sparkml_axnn.predictor import Predictor
 from sparkml_axnn.ridges.ridge_sum import RidgeSum
-from sparkml_axnn.training.fitting import SAMPLE_ROWS, Fitted
+from sparkml_axnn.training.fitting import Fitted, training_sample
 from sparkml_axnn.training.survey import Survey
 
 log = logging.getLogger(__name__)
@@ -51,7 +50,7 @@ class NetworkTrainer:
         inputs = self._encoder.inputs
         n_levels = [len(source.levels) for source in inputs for _ in source.columns]
         feature_of = [index for index, source in enumerate(inputs) for _ in source.columns]
-        sample = weighted_sample(examples, SAMPLE_ROWS, self._config.seed, TRAIN)
+        sample = training_sample(examples, self._config.seed)
         design = fit_design(*sample, n_levels, feature_of)
         if not design.curves:
             raise InputError("No feature varies among the training rows, so there is nothing to learn.")

@@ -1,6 +1,10 @@
 """The `train` job."""
 
 import logging
+from contextlib import nullcontext
+from dataclasses import dataclass
+
+import pyarrow as pa
 
 from sparkml_axnn.bundle import Bundle
 from sparkml_axnn.config import Config
@@ -9,8 +13,9 @@ from sparkml_axnn.errors import InputError
 from sparkml_axnn.examples.encoded import encoded_examples, select_rows
 from sparkml_axnn.examples.split import PARTS, TRAIN, VALIDATION, Splitter
 from sparkml_axnn.features import roles
+from sparkml_axnn.features.encoder import Encoder
 from sparkml_axnn.features.profile import fit_encoder
-from sparkml_axnn.reasons.codebook import word_codes
+from sparkml_axnn.reasons.codebook import Wording, word_codes
 from sparkml_axnn.training.boosting import BoostingTrainer
 from sparkml_axnn.training.finishing import finish, read_reference_file
 from sparkml_axnn.training.fitting import Trainer
@@ -30,7 +35,47 @@ _TRAINERS: dict[str, type[Trainer]] = {
 _ROWS_PER_WORKER = 10_000  # With fewer, the all-reduce costs more than another worker saves.
 
 
+def new_trainer(config: Config, encoder: Encoder, survey: Survey) -> Trainer:
+    return _TRAINERS[config.model.kind](config, encoder, survey)
+
+
+@dataclass(frozen=True)
+class Development:
+    """The rows, and all that is settled about them before a fit."""
+
+    rows: Rows
+    splitter: Splitter
+    survey: Survey
+    encoder: Encoder
+    wordings: list[Wording]
+    unused: dict[str, int]
+    reference_file: pa.Table | None
+    workers: int
+
+    def train(self, config: Config, examples: Rows | None = None) -> Bundle:
+        """`config` may differ from the one that was prepared in its `model` settings. Rows are encoded unless given."""
+        encoder, trainer = self.encoder, new_trainer(config, self.encoder, self.survey)
+        log.info("Training %s on %d features; workers: %d.", config.model.kind, len(encoder.features), self.workers)
+        with (
+            nullcontext(examples)
+            if examples
+            else encoded_examples(self.rows, config, encoder, self.splitter, self.workers) as rows
+        ):
+            predictor, record, native_files = trainer.fit(rows)
+            log.info("Evaluating, and freezing the reference.")
+            history = {"training": record | {"workers": self.workers}}
+            bundle = Bundle(config, encoder, predictor, self.wordings, None, None, history, native_files)
+            return finish(bundle, rows, self.splitter, self.unused, self.reference_file)
+
+
 def train_bundle(rows: Rows, config: Config) -> Bundle:
+    if config.tuning.model_fields_set:
+        log.warning("The `tuning` section is for `tune`. This run trains the `model` section as it stands.")
+        config = config.untuned()
+    return prepare(rows, config).train(config)
+
+
+def prepare(rows: Rows, config: Config) -> Development:
     if config.import_.model_fields_set:
         raise InputError("The config has an `import` section, which training does not use. Remove it, or run `import`.")
     rows, left_out = select_rows(rows, config, roles.named_columns(config) + (config.data.features or []))
@@ -43,16 +88,9 @@ def train_bundle(rows: Rows, config: Config) -> Bundle:
     log.info("Rows: %s.", ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in counts.items() if count))
 
     encoder = fit_encoder(survey.profiles, config, untyped=rows.untyped)
-    wordings = word_codes(config, encoder)
-    trainer = _TRAINERS[config.model.kind](config, encoder, survey)
-    workers = rows.plan_workers(config.compute, int(survey.rows[TRAIN]) // _ROWS_PER_WORKER, together=trainer.is_gang)
-    log.info("Training %s on %d features; workers: %d.", config.model.kind, len(features), workers)
-    with encoded_examples(rows, config, encoder, splitter, workers) as examples:
-        predictor, record, native_files = trainer.fit(examples)
-        log.info("Evaluating, and freezing the reference.")
-        history = {"training": record | {"workers": workers}}
-        bundle = Bundle(config, encoder, predictor, wordings, None, None, history, native_files)
-        return finish(bundle, examples, splitter, unused, reference_file)
+    wordings, is_gang = word_codes(config, encoder), _TRAINERS[config.model.kind].is_gang
+    workers = rows.plan_workers(config.compute, int(survey.rows[TRAIN]) // _ROWS_PER_WORKER, together=is_gang)
+    return Development(rows, splitter, survey, encoder, wordings, unused, reference_file, workers)
 
 
 def _survey_features(rows: Rows, config: Config, features: list[str], splitter: Splitter) -> Survey:

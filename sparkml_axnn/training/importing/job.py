@@ -82,8 +82,8 @@ def _check_settings(foreign: Foreign, config: Config) -> None:
         raise InputError(f"The model is from {foreign.source}, but model.kind is {config.model.kind}. Remove it.")
     if stray := sorted(config.model.model_fields_set - {"kind"}):
         raise InputError(f"An imported model is not trained here, so `model` cannot set {listing(stray)}.")
-    if config.compute != Compute():
-        raise InputError("`compute` is about training, so remove it from an import's config.")
+    if config.compute != Compute() or config.tuning.model_fields_set:
+        raise InputError("`compute` and `tuning` are about training, so remove them from an import's config.")
     if config.split.model_fields_set and not _names_its_split(config):
         raise InputError(
             "The model was not trained on our hash split, so its test figure would be false. "

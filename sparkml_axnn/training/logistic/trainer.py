@@ -13,13 +13,12 @@ from sparkml_axnn.config import Config
 from sparkml_axnn.config.models import LogisticSettings
 from sparkml_axnn.engine import Rows
 from sparkml_axnn.errors import InputError, QualityError
-from sparkml_axnn.examples.sampling import weighted_sample
 from sparkml_axnn.examples.split import TRAIN
 from sparkml_axnn.features.encoder import Encoder
 from sparkml_axnn.io.formulas import spreadsheet_csv
 from sparkml_axnn.quadratic import minimise
 from sparkml_axnn.ridges.main_effects import MainEffects
-from sparkml_axnn.training.fitting import SAMPLE_ROWS, Fitted, monotone_signs
+from sparkml_axnn.training.fitting import Fitted, monotone_signs, training_sample
 from sparkml_axnn.training.logistic.derivatives import Slots
 from sparkml_axnn.training.logistic.terms import Term, binned_term, category_term, flag_term, linear_term
 from sparkml_axnn.training.survey import Survey
@@ -62,7 +61,7 @@ class LogisticTrainer:
         return Fitted(model, record, files)
 
     def _terms(self, examples: Rows) -> list[Term]:
-        matrix, weights = weighted_sample(examples, SAMPLE_ROWS, self._seed, TRAIN)
+        matrix, weights = training_sample(examples, self._seed)
         settings, terms = self._settings, []
         for source in self._encoder.inputs:
             for place, column in enumerate(source.columns):

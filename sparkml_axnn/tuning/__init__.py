@@ -1,0 +1,1 @@
+"""Search a model kind's settings."""

@@ -151,7 +151,8 @@ class SparkRows(Rows):
     def dealt(self, workers: int | None, order: Sequence[str]) -> Iterator["SparkRows"]:
         workers = workers or task_slots(self.df.sparkSession) or _PARTITIONS_WHEN_UNKNOWN
         keys = [f"c{self.columns.index(name)}" for name in order]
-        df = self.df.repartition(workers, keys[0]).sortWithinPartitions(*keys).persist(StorageLevel.MEMORY_AND_DISK)
+        # A partition kept in memory comes back from a spill as one buffer, which can outgrow the heap.
+        df = self.df.repartition(workers, keys[0]).sortWithinPartitions(*keys).persist(StorageLevel.DISK_ONLY)
         try:
             rows = replace(self, df=df, workers=workers, order=order)
             rows.count()  # Bad input then fails here, before any worker waits for another.

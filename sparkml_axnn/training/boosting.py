@@ -80,7 +80,7 @@ def _default_child_weight(survey: Survey, *, binary: bool) -> float:
 
 def _fit(settings: dict[str, Any], kinds: list[str], device: str, batches: Batches, worker: Worker) -> bytes:
     """The booster as XGBoost's JSON, cut at its best round."""
-    params = settings | {"nthread": worker.threads, "device": checked_device(device, worker.gpu)}
+    params: dict[str, Any] = settings | {"nthread": worker.threads, "device": checked_device(device, worker.gpu)}
     rounds, patience = params.pop("n_estimators"), params.pop("early_stopping_rounds")
     with xgb.config_context(verbosity=0), joined(worker, "builtin") as team:
         binning = partial(_binned, batches, kinds, params["max_bin"], bool(patience), worker.threads, team)

@@ -2,7 +2,7 @@
 
 import logging
 from functools import partial
-from typing import Any, ClassVar, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from sparkml_axnn.config import Config
 from sparkml_axnn.engine import Rows
@@ -26,7 +26,7 @@ class Fitted(NamedTuple):
 
 
 class Trainer(Protocol):
-    is_gang: ClassVar[bool]  # whether its workers must all run at once
+    is_gang: bool  # whether its workers must all run at once
 
     def __init__(self, config: Config, encoder: Encoder, survey: Survey) -> None:
         """Refuse settings that do not suit the data, before the long work."""

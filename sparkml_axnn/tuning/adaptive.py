@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,7 +24,7 @@ def tpe(space: Space, ended: Sequence[Trial], running: Sequence[Trial], seed: in
 
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     kinds = optuna.distributions
-    ranges = {
+    ranges: dict[str, Any] = {
         own.name: kinds.FloatDistribution(0, 1) if own.span else kinds.CategoricalDistribution(own.grid())
         for own in space.dimensions
     }

@@ -67,7 +67,7 @@ class Census:
         cells = 2 * examples.part.astype(np.int64) + (examples.label == 1)
         counts = np.transpose([np.bincount(cells, own, 2 * _MOST_PARTS) for own in (None, examples.weight)])
         hashes = mix(mix(examples.key, examples.label.view(np.uint64)), examples.part.astype(np.uint64))
-        return cls(counts.reshape(-1, 2, 2), int(hashes.sum()))
+        return cls(counts.reshape(-1, 2, 2).astype(np.float64), int(hashes.sum()))
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ the columns `scale`, `rows` and `method`.
 """
 
 from collections.abc import Sequence
+from numbers import Integral
 from typing import Any
 
 import pandas as pd
@@ -79,7 +80,7 @@ def ice(
 ) -> pd.DataFrame:  # fmt: skip
     """Single loans' curves on `df`'s grid. `curves` is how many to draw from `df`, or a frame of the loans."""
     response = _response(model, scale, method)
-    loans = curves if isinstance(curves, int) else gather(rows_of(curves), model.bundle)
+    loans = int(curves) if isinstance(curves, Integral) else gather(rows_of(curves), model.bundle)
     with open_portfolio(rows_of(df), model.bundle) as portfolio:
         return _ice(portfolio, response, features, grid, loans, seed)
 

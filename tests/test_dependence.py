@@ -125,7 +125,10 @@ def test_h_equals_friedmans_sum_over_rows_where_every_value_has_a_point():
 
 
 def test_an_additive_logit_has_no_h_unused_features_no_nan_and_a_category_interacts(book):
-    assert sa.h_statistics(model_of("logistic"), book)["h"].max() == 0
+    for method in ("auto", "brute"):
+        assert not sa.h_statistics(model_of("logistic"), book, grid=3, method=method)[["h", "h_absolute"]].any(
+            axis=None
+        )
     assert sa.h_statistics(model_of("logistic"), book, scale="score", grid=3)["h"].max() > 0.01
     rng = np.random.default_rng(0)
     rows = normals(8000, 0).assign(kind=rng.choice(list("xyz"), 8000), flat=1.0, empty=np.nan)
@@ -171,6 +174,36 @@ def test_effect_curves_are_the_effects_of_loans_at_those_points():
     np.testing.assert_allclose(pairs["effect"], expected["effect_a:b"])
     np.testing.assert_allclose(mains.query("feature == 'b'")["effect"], expected["effect_b"][:3])
     assert len(sa.plots.pair_curves(pairs).axes[0].get_legend().get_texts()) == 3
+
+
+def mostly_zero(share, seed=1):
+    rng = np.random.default_rng(seed)
+    return np.where(rng.random(20_000) < share, 0, rng.lognormal(5, 2, 20_000))
+
+
+def test_atdev_is_not_thrown_by_skewed_amounts():
+    rows = normals(20_000, 0).assign(b=lambda rows: np.exp(rows["a"] + 1.5 * rows["b"]))
+    assert slope(sa.atdev(formula_model(lambda a, b, c: np.log(b + 1e-9)), rows), "a", "atdev") == pytest.approx(
+        1, abs=0.1
+    )
+    apart = sa.atdev(formula_model(lambda a, b, c: np.log1p(b)), rows.assign(b=mostly_zero(0.6)), features="a")
+    assert apart["atdev"].abs().max() < 0.4
+
+
+def test_a_mostly_zero_feature_keeps_its_grid_and_its_h():
+    rows, model = (
+        normals(20_000, 0).assign(a=mostly_zero(0.9)),
+        formula_model(lambda a, b, c: (a > 0) * b + 0.2 * b * c),
+    )
+    curve = sa.partial_dependence(model, rows, features="a", grid=10)
+    assert (len(curve) >= 9, curve["share"][0]) == (True, pytest.approx(np.mean(rows["a"] == 0)))
+    assert sa.h_statistics(model, rows)["h_absolute"][0] == pytest.approx(0.3, abs=0.02)
+
+
+def test_infinite_values_get_a_point_of_their_own():
+    rows = normals(1000, 0).assign(a=lambda rows: rows["a"].mask(rows.index < 100, np.inf))
+    curve = sa.partial_dependence(formula_model(lambda a, b, c: (a > 100) * 1.0), rows, features="a").set_index("label")
+    assert curve.loc["infinite", ["partial_dependence", "share"]].tolist() == pytest.approx([1, 0.1])
 
 
 def test_a_trees_atdev_sees_through_its_steps():

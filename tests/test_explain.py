@@ -10,6 +10,9 @@ from matplotlib.image import imread
 from matplotlib.text import Text
 
 import sparkml_axnn as sa
+from sparkml_axnn.engine import rows_of
+from sparkml_axnn.reporting.explain import explain_portfolio
+from sparkml_axnn.reporting.settings import Settings
 from tests.books import bare
 from tests.models import model_of, scorable
 
@@ -51,7 +54,7 @@ def test_explain_writes_every_table_and_plot_with_a_challenger_beside_it(cli, fo
 def test_a_csv_portfolio_with_no_outcomes_and_a_model_with_no_shortcuts(cli, folder, book, tmp_path):
     options = ["--data", folder / "portfolio.csv", "--where", "branch = 'north'", "--slow-sample", 100, "--top", 1]
     result = cli("explain", folder / "ffnn", *options, "--out", tmp_path / "out")
-    assert "permutation importance is left out" in result.err
+    assert "Permutation importance is left out" in result.err
     assert written(tmp_path / "out", "csv") == TABLES - {"importance", "importance_by_code"}
     rows = {
         name: pd.read_csv(tmp_path / "out" / f"{name}.csv")["rows"][0]
@@ -90,6 +93,25 @@ def test_names_stay_text_in_plots_and_spreadsheets(cli, tmp_path):
     for path in (tmp_path / "out").glob("*.csv"):
         assert not pd.read_csv(path, dtype=str).stack().str.startswith("=").any()
     assert "'=A1" in set(pd.read_csv(tmp_path / "out" / "partial_dependence.csv")["label"])
+
+
+@pytest.mark.parametrize("outcomes", [[0, 0], [0, 1, None]])
+def test_unmatured_loans_cost_only_the_importance(book, outcomes):
+    rows = rows_of(book.assign(bad=np.resize(outcomes, len(book))))
+    assert next(explain_portfolio(rows, {"m": model_of("xgboost").bundle}, Settings()))[0] == "partial_dependence"
+
+
+def test_a_plot_says_what_it_leaves_out_and_refuses_another_plots_table():
+    rows = pd.DataFrame({"dealer": [f"d{code}" for code in np.arange(4000) % 40], "bad": np.arange(4000) % 7 == 0})
+    table = sa.partial_dependence(
+        sa.train(rows, bare(data={"features": "dealer"}, split={"validation": 0, "test": 0})), rows
+    )
+    assert "Caution: only the 20 commonest levels, with 50% of the weight" in {
+        text.replace("\n", " ") for text in texts(sa.plots.curves(table, "dealer"))
+    }
+    for draw in (sa.plots.importance, sa.plots.heat_map, sa.plots.pair_curves):
+        with pytest.raises(sa.InputError, match="This plot draws one of"):
+            draw(table)
 
 
 def texts(figure):

@@ -104,7 +104,7 @@ def test_a_lightgbm_file_with_whole_number_categories_imports_with_or_without_li
     inputs = rows[INPUTS].astype({"home": "category"}).assign(product=100 * rows["product"])
     data = lgb.Dataset(inputs, rows["bad"], categorical_feature=["home", "product"])
     booster = lgb.train({"objective": "binary", "verbose": -1}, data, 10)
-    (tmp_path / "old.txt").write_bytes(booster.model_to_string().replace("\n", "\r\n").encode("utf-8-sig"))
+    (tmp_path / "old.txt").write_bytes(booster.model_to_string().replace("\n", " \r\n").encode("utf-8-sig"))
     loans = rows.assign(product=inputs["product"])
     loans.to_csv(tmp_path / "loans.csv", index=False)
     config = settings(data={"path": str(tmp_path / "loans.csv")}) | {"reasons": {"reference": "tree_path"}}

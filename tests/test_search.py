@@ -195,12 +195,42 @@ def test_every_kinds_default_space_is_valid_and_leaves_out_what_the_model_sets(k
         ({"method": "sobol", "maximin": True}, "does not apply to the method sobol"),
         ({"method": "hyperband", "space": {"n_estimators": [5, 50]}}, "is Hyperband's budget"),
         ({"method": "hyperband", "min_budget": 50, "max_budget": 100}, "at least `eta` times"),
+        ({"space": {"max_depth": [4, None]}}, "blank or null"),
+        ({"folds": 3, "by": "borrower"}, "name the borrower as split.by"),
         ({"by": "borrower"}, "only with `folds`"),
     ],
 )
 def test_a_bad_tuning_section_is_refused_before_any_data_is_read(tuning, message):
     with pytest.raises(sa.InputError, match=message):
         load_config({"data": {"target": "y"}, "tuning": tuning})
+
+
+def test_a_retried_trial_that_turns_out_best_is_promoted_once():
+    config = load_config({"data": {"target": "y"}, "tuning": {"method": "hyperband", "min_budget": 1, "max_budget": 9}})
+    search, ended = new_search(config, config.tuning.space_for(config.model)), {}
+
+    def run(count, losses):
+        for _ in range(count):
+            trial = search.propose(ended, {})
+            ended[trial.number] = Trial(trial.number, trial.point, trial.budget, losses.get(trial.number, trial.number))
+
+    run(10, {0: None})
+    del ended[0]
+    run(3, {})
+    assert [ended[number].point for number in (9, 10, 11)] == [ended[number].point for number in (1, 0, 2)]
+
+
+def test_values_are_checked_alone_and_keep_their_types():
+    assert len(searched(method="grid", space={"max_depth": [0], "max_leaves": [8, 16]})[1]) == 2
+    forest = {"kind": "random_forest"}
+    assert repr(searched(model=forest, method="grid", space={"max_features": [1, 1.0]})[1]) == repr(
+        [{"max_features": 1}, {"max_features": 1.0}]
+    )
+    with pytest.raises(sa.InputError, match="max_features"):
+        searched(model=forest, space={"max_features": {"low": 0.5, "high": 4}})
+    with pytest.raises(sa.InputError, match="a list of shapes"):
+        searched(model={"kind": "ffnn"}, space={"hidden_layers": [64, 32]})
+    assert searched(model={"kind": "axnn", "ensemble": "stacking"}, method="hyperband")[0][-1].budget == 5000
 
 
 def test_a_method_or_metric_must_suit_the_model():

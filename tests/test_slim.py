@@ -13,8 +13,8 @@ PLANTED = [{"months_after_snapshot", other} for other in ("delinquency", "curren
 @pytest.fixture(scope="module")
 def rows():
     """Identical rows are held out together, so their weights differ a little."""
-    values = np.random.default_rng(0).integers(-3, 4, (6000, 3))
-    return pd.DataFrame(values, columns=list("abc")).assign(w=np.linspace(1, 1.1, 6000))
+    values = np.random.default_rng(0).integers(-3, 4, (40_000, 3))
+    return pd.DataFrame(values, columns=list("abc")).assign(w=np.linspace(1, 1.1, 40_000))
 
 
 def test_one_split_recovers_a_switch_and_each_leafs_slope(rows):
@@ -33,9 +33,19 @@ def test_an_additive_model_needs_no_split(rows):
     assert (len(slim.nodes), slim.fidelity) == (1, pytest.approx(1))
 
 
+def test_on_few_real_loans_splits_neither_overfit_nor_stand_in_for_knots(public_data):
+    loans = pd.read_csv(public_data / "taiwan_credit_cards.csv").drop(columns=["SEX", "MARRIAGE", "AGE"])
+    data = {"target": "default_payment_next_month", "id": "ID"}
+    model, stumps = (sa.train(loans.head(6000), {"data": data, "model": {"max_depth": depth}}) for depth in (5, 1))
+    slim = sa.slim(model, loans.head(2000))
+    assert slim.fidelity >= slim.main_effects_fidelity > 0.8
+    assert slim.effects["effect"].abs().max() < 2.5
+    assert len(sa.slim(stumps, loans).nodes) == 1
+
+
 def test_fidelity_is_measured_on_rows_that_were_not_fitted():
     noise = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 3)), columns=list("abc"))
-    assert sa.slim(formula_model(lambda a, b, c: np.sin(1e4 * a * b * c)), noise).fidelity < 0
+    assert sa.slim(formula_model(lambda a, b, c: np.sin(1e4 * a * b * c)), noise).fidelity < 0.02
 
 
 def test_a_category_splits_by_a_set_of_levels():

@@ -42,14 +42,12 @@ def test_each_trial_scores_as_train_would_and_the_best_wins(book, metric, pick):
 
 def test_the_command_saves_trials_plots_and_a_config_that_train_accepts(cli, book, tmp_path):
     book.to_csv(tmp_path / "loans.csv", index=False)
-    settings = config(
-        data={"path": str(tmp_path / "loans.csv")}, tuning={"method": "hyperband", "max_budget": 18, "min_budget": 6}
-    )
+    settings = config(data={"path": str(tmp_path / "loans.csv")}, tuning={"method": "hyperband", "min_budget": 10})
     result = cli("tune", write_config(tmp_path, settings), "--out", tmp_path / "tuned")
     assert result.status == 0, result.err
     assert "layout side_by_side: 2 at a time" in result.err
     assert "6 of 6 done" in result.err
-    assert list(pd.read_csv(tmp_path / "tuned" / "trials.csv")["budget"]) == [6, 6, 6, 18, 18, 18]
+    assert list(pd.read_csv(tmp_path / "tuned" / "trials.csv")["budget"]) == [10, 10, 10, 30, 30, 30]
     assert all(
         imread(tmp_path / "tuned" / f"search_{name}.png")[..., :3].std() > 0.03 for name in ("progress", "settings")
     )
@@ -106,9 +104,15 @@ def test_folds_keep_a_borrowers_rows_together_so_that_memory_is_not_rewarded():
     rows = borrowers.loc[borrowers.index.repeat(8)].assign(loan=np.arange(2400))
     data, model = {"target": "bad", "id": "loan", "features": ["x", "z"]}, {"kind": "cart", "min_samples_leaf": 1}
     tuning = {"method": "grid", "folds": 4, "metric": "auc", "space": {"max_depth": [30]}}
-    by_loan, by_borrower = (
-        sa.tune(rows, {"data": data, "model": model, "tuning": tuning | more}) for more in ({}, {"by": "borrower"})
-    )
+    settings = {"data": data, "model": model, "tuning": tuning}
+    by_loan, by_borrower = (sa.tune(rows, settings | {"split": split}) for split in ({}, {"by": "borrower"}))
+    named = {
+        "data": {"target": "bad", "id": "loan"},
+        "split": {"column": "part"},
+        "tuning": tuning | {"by": "borrower"},
+    }
+    by_column = sa.tune(rows.assign(part="train"), settings | named)
+    assert (by_column.features, by_column.trials()["value"][0]) == (["x", "z"], pytest.approx(0.5, abs=0.1))
     assert by_loan.trials()["value"][0] > 0.95
     assert by_borrower.trials()["value"][0] == pytest.approx(0.5, abs=0.1)
 
@@ -155,6 +159,29 @@ def test_a_time_budget_ends_the_search_with_the_best_so_far(book):
     assert list(tuned.trials()["status"]) == ["winner"]
 
 
+def test_a_hyperband_that_runs_out_of_time_still_trains_on_the_whole_budget(book):
+    tuned = sa.tune(book, config(tuning={"method": "hyperband", "max_minutes": 1e-6}))
+    assert (tuned.trials()["budget"][0], tuned.config.model.n_estimators, tuned.config.model.learning_rate) == (
+        1,
+        30,
+        0.2,
+    )
+
+
+def test_with_folds_and_no_validation_rows_the_winner_runs_its_folds_rounds(book):
+    model, tuning = (
+        {"n_estimators": 300, "early_stopping_rounds": 5},
+        {"method": "grid", "folds": 2, "space": {"max_depth": [3]}},
+    )
+    tuned = sa.tune(book, config(model=model, split={"validation": 0}, tuning=tuning))
+    assert tuned.manifest["training"]["rounds"] == round(tuned.trials()["rounds"][0]) < 100
+
+
+def test_the_winners_config_follows_a_revision(book, tmp_path):
+    sa.tune(book, config(tuning=GRID)).revise({"reasons": {"top": 1}}).save(tmp_path / "m")
+    assert sa.train(book, tmp_path / "m" / "winner.yaml").model_id == sa.load(tmp_path / "m").model_id
+
+
 def interrupted(monkeypatch, after):
     fits, real = [], judging.Judge.metrics
 
@@ -168,9 +195,7 @@ def interrupted(monkeypatch, after):
     return fits
 
 
-@pytest.mark.parametrize(
-    "tuning", [{"method": "tpe", "trials": 9}, {"method": "hyperband", "min_budget": 3, "max_budget": 9}]
-)
+@pytest.mark.parametrize("tuning", [{"method": "tpe", "trials": 9}, {"method": "hyperband", "min_budget": 10}])
 def test_a_search_resumes_to_the_same_end_but_not_on_other_data_or_another_space(book, tmp_path, tuning):
     settings, journal = config(tuning=tuning), tmp_path / "journal"
     whole = sa.tune(book, settings).trials()

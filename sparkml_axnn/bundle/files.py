@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+import yaml
 
 from sparkml_axnn.bundle.contents import Bundle
 from sparkml_axnn.bundle.forms import FORMS, form_of
@@ -48,6 +49,8 @@ def to_files(bundle: Bundle) -> dict[str, bytes]:
     arrays = io.BytesIO()
     np.savez_compressed(arrays, **bundle.predictor.to_arrays())  # type: ignore[arg-type]
     files = {form_of(bundle.predictor).file: arrays.getvalue(), **bundle.native_files}
+    if TRIALS in files:  # Written afresh, since a revision changes the config.
+        files[WINNER] = yaml.safe_dump(bundle.config.given(), sort_keys=False, allow_unicode=True).encode()
     if bundle.reference:
         matrix, weights = bundle.reference
         rows = io.BytesIO()

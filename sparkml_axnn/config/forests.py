@@ -3,9 +3,16 @@
 import math
 from typing import Annotated, Any, Literal
 
-from pydantic import AliasChoices, Field, StrictInt, field_validator
+from pydantic import AliasChoices, BeforeValidator, Field, StrictInt
 
 from sparkml_axnn.config.models import Fraction, ModelSettings, log_range
+
+_Features = Literal["sqrt", "log2", "all"] | Annotated[StrictInt, Field(ge=1)] | Fraction
+
+
+def _digits_are_a_count(given: Any) -> Any:
+    """A file's values arrive as text, and 1 is one feature where 1.0 is all of them."""
+    return int(given) if isinstance(given, str) and given.isdecimal() else given
 
 
 class GrownSettings(ModelSettings):
@@ -43,7 +50,7 @@ class ForestSettings(GrownSettings):
     kind: Literal["random_forest"] = "random_forest"
     budget = ("n_estimators", 200)
     n_estimators: int = Field(default=200, ge=1, le=100_000)
-    max_features: Literal["sqrt", "log2", "all"] | Annotated[StrictInt, Field(ge=1)] | Fraction | None = None
+    max_features: Annotated[_Features | None, BeforeValidator(_digits_are_a_count)] = None
     max_samples: Fraction = 1
 
     def usual_space(self) -> dict[str, Any]:
@@ -53,12 +60,6 @@ class ForestSettings(GrownSettings):
             "max_features": {"low": 0.1, "high": 0.6},
             "max_samples": {"low": 0.3, "high": 1},
         }
-
-    @field_validator("max_features", mode="before")
-    @classmethod
-    def _digits_are_a_count(cls, given: Any) -> Any:
-        """A file's values arrive as text, and 1 is one feature where 1.0 is all of them."""
-        return int(given) if isinstance(given, str) and given.isdecimal() else given
 
     def effective(self, task: str, n_features: int) -> dict[str, Any]:
         given = self.max_features or ("sqrt" if task == "binary" else 1 / 3)

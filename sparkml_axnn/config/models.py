@@ -26,6 +26,11 @@ class ModelSettings(Section):
         """What `tune` searches by default. A grid takes the first three."""
         raise NotImplementedError
 
+    def largest_budget(self) -> int:
+        assert self.budget
+        key, usual = self.budget
+        return int(getattr(self, key)) if key in self.model_fields_set else usual
+
     def on_budget(self, budget: int, most: int) -> dict[str, Any]:
         """The changes that make a cheaper likeness of the fit."""
         assert self.budget

@@ -104,5 +104,8 @@ class AxNNSettings(ProjectionSettings):
             return super().defaults() | {"ridges": 6, "units": 3, "steps": 2500, "interaction_rounds": 8}
         return super().defaults() | {"ridges": 20, "units": 5, "steps": 5000, "interaction_rounds": 3}
 
+    def largest_budget(self) -> int:
+        return int(self.steps or self.defaults()["steps"])
+
     def on_budget(self, budget: int, most: int) -> dict[str, Any]:
         return {"steps": budget} | ({"refit_steps": self.refit_steps * budget // most} if budget < most else {})

@@ -232,8 +232,11 @@ class Config(Section):
         return [name for name in self.passed_through if name not in inputs] + self.data.categorical
 
     def untuned(self) -> "Config":
-        """Without the section that only `tune` reads."""
-        return Config.model_validate({name: own for name, own in self.given().items() if name != "tuning"})
+        """Without the section that only `tune` reads. The column that it groups folds by is still no input."""
+        given, data = {name: own for name, own in self.given().items() if name != "tuning"}, self.data
+        if not data.features and (grouping := [name for name in self.tuning.by if name not in data.id + data.exclude]):
+            given["data"]["exclude"] = data.exclude + grouping
+        return Config.model_validate(given)
 
     def given(self) -> dict[str, Any]:
         """The settings that the user wrote, as plain data."""
@@ -247,6 +250,10 @@ class Config(Section):
         if self.reference == "cutoff" and not self.decision.decides:
             raise ValueError("the `cutoff` reference needs decision.cutoff or decision.adverse_rate.")
         self.model.check(task=self.data.task, device=self.compute.device)
+        if self.tuning.by and self.split.hashes:
+            raise ValueError(
+                "this split is by hash, so name the borrower as split.by, which keeps the test rows apart too."
+            )
         if self.tuning.model_fields_set:
             self.tuning.check(self.model, self.data.task)
         if self.compute.allreduce == "horovod" and not self.model.is_network:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any, Self
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field, TypeAdapter, ValidationError, model_validator
 
 from sparkml_axnn.config.base import Section
 from sparkml_axnn.config.models import ModelSettings
@@ -54,7 +54,7 @@ class Dimension:
 
     def position(self, value: Any) -> float:
         if self.span is None:
-            return (self.choices.index(value) + 0.5) / len(self.choices)
+            return (list(map(repr, self.choices)).index(repr(value)) + 0.5) / len(self.choices)
         low, high = self.span.low - self.is_integer / 2, self.span.high + self.is_integer / 2
         return math.log(value / low) / math.log(high / low) if self.span.log else float(value - low) / (high - low)
 
@@ -86,7 +86,7 @@ class Space:
                 dimensions += _dimensions(model, name, values)
             except ValidationError as error:
                 fault = error.errors()[0]
-                place = "".join(f".{part}" for part in fault["loc"][:1] if part != name)
+                place = "".join(f".{part}" for part in fault["loc"][:1] if part in Range.model_fields)
                 raise ValueError(f"tuning.space.{key}{place}: {fault['msg'].removeprefix('Value error, ')}") from None
         return cls(dimensions)
 
@@ -120,25 +120,34 @@ def _dimensions(model: ModelSettings, name: str, values: Any) -> list[Dimension]
         _Shape.model_validate(dict.fromkeys(values))  # names a stray key
         if "units" not in values:
             raise ValueError(f"tuning.space.{name} takes a list of shapes, or `units` and maybe `layers` and `taper`.")
-        return [_dimension(_Shape(), part, own, f"{name}.{part}") for part, own in values.items()]
-    return [_dimension(model, name, values, name)]
+        return [_dimension(_Shape, part, own, f"{name}.{part}") for part, own in values.items()]
+    return [_dimension(type(model), name, values, name)]
 
 
-def _dimension(section: Section, key: str, values: Any, name: str) -> Dimension:
-    def typed(value: Any) -> Any:
-        return getattr(type(section).model_validate(section.model_dump(exclude_unset=True) | {key: value}), key)
-
+def _dimension(section: type[Section], key: str, values: Any, name: str) -> Dimension:
+    """Each value is checked alone. A combination that the model refuses is a trial that fails."""
+    field = section.model_fields[key]
+    adapter = TypeAdapter(field.rebuild_annotation(), config={"allow_inf_nan": False})
     if not isinstance(values, Mapping):
-        choices = list(map(typed, values if isinstance(values, list | tuple) else [values]))
-        if not choices or any(choices.count(choice) > 1 for choice in choices):
+        given = values if isinstance(values, list | tuple) else [values]
+        if any(value is None for value in given):
+            raise ValueError(f"tuning.space.{name} has a blank or null value. For no limit on a depth, write 0.")
+        if key == _LAYERS and not all(isinstance(value, list | tuple) for value in given):
+            raise ValueError(f"tuning.space.{name} takes a list of shapes, such as [[64], [64, 32]].")
+        choices = list(map(adapter.validate_python, given))
+        if not choices or len(set(map(repr, choices))) < len(choices):
             raise ValueError(f"tuning.space.{name} must list one or more values, each once.")
         return Dimension(name, choices)
     span = Range.model_validate(values)
-    try:
-        typed(span.low + (span.high - span.low) / math.pi)
-        is_integer = False
-    except ValidationError:
-        is_integer = True
+    is_integer = span.low.is_integer() and span.high.is_integer() and not _takes(adapter, span.high - 0.5)
     for end in (span.low, span.high):
-        typed(int(end) if is_integer and end.is_integer() else end)
+        adapter.validate_python(int(end) if is_integer else end)
     return Dimension(name, span=span, is_integer=is_integer)
+
+
+def _takes(adapter: TypeAdapter[Any], value: float) -> bool:
+    try:
+        adapter.validate_python(value)
+    except ValidationError:
+        return False
+    return True

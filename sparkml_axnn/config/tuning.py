@@ -52,9 +52,7 @@ class Tuning(Section):
 
     def budgets(self, model: ModelSettings) -> list[int]:
         """Hyperband's, ascending."""
-        assert model.budget
-        key, usual = model.budget
-        most = self.max_budget or (getattr(model, key) if key in model.model_fields_set else usual)
+        most = self.max_budget or model.largest_budget()
         least, budgets = self.min_budget or max(1, most // self.eta**3), [most]
         while budgets[0] // self.eta >= least:
             budgets.insert(0, budgets[0] // self.eta)
@@ -74,5 +72,7 @@ class Tuning(Section):
             raise ValueError(f"{model.kind} has no rounds, trees or steps for Hyperband to ration. Use another method.")
         if any(own.name == model.budget[0] for own in space.dimensions):
             raise ValueError(f"{model.budget[0]} is Hyperband's budget, so take it out of tuning.space.")
+        if self.max_budget and model.budget[0] in model.model_fields_set:
+            raise ValueError(f"tuning.max_budget and model.{model.budget[0]} both set the largest budget. Keep one.")
         if len(self.budgets(model)) < 2:
             raise ValueError("Hyperband's max_budget must be at least `eta` times its min_budget.")

@@ -6,6 +6,8 @@ or its commonest level, over the rows that hold it.
 
 ATDEV (Liu et al., 2018) lets the other numbers move too. To each of j's intervals it adds, for every other k, the mean
 slope of the output in k times the change in E[x_k | x_j]. The slopes are ALE's own, so a tree has them too.
+That holds only for small shifts, so k's own ALE curve, from a sample, is a *guide*: the change in its conditional mean
+is carried exactly, and just the slopes' departures from it go by the formula, with x_k on a normal scale.
 """
 
 from collections.abc import Sequence
@@ -25,7 +27,7 @@ from sparkml_axnn.examples.encoded import Examples
 from sparkml_axnn.features.bins import bins_of
 from sparkml_axnn.whatif import Matrix
 
-Sums = NDArray[Any]
+Array = NDArray[Any]
 
 
 def accumulated_effects(
@@ -36,9 +38,13 @@ def accumulated_effects(
     others = [name for name in portfolio.bundle.encoder.features if with_atdev and name not in names]
     axes, sample = portfolio.axes(names + others, grid), portfolio.sample
     bases = [_base(axis, np.bincount(axis.cells(sample.matrix), sample.weight, len(axis))) for axis in axes]
-    mass, link_mass, changes, *joint = portfolio.fold(partial(_measure, response, axes, bases, len(names) * with_atdev))
+    guides = None
+    if with_atdev:
+        _, link_mass, changes = _measure(response, axes, bases, 0, None, sample)
+        guides = np.cumsum(changes / np.where(link_mass, link_mass, 1), axis=1)
+    mass, link_mass, changes, *joint = portfolio.fold(partial(_measure, response, axes, bases, len(names), guides))
     shares, steps = mass / mass[0].sum(), changes / np.where(link_mass, link_mass, 1)
-    curves: dict[str, list[Sums]] = {"ale": [], "atdev": []} if with_atdev else {"ale": []}
+    curves: dict[str, list[Array]] = {"ale": [], "atdev": []} if with_atdev else {"ale": []}
     for place, axis in enumerate(axes[: len(names)]):
         size, own = len(axis.numbers), shares[place, : len(axis)]
         along = np.cumsum(steps[place, :size])
@@ -53,7 +59,7 @@ def accumulated_effects(
     return recorded(table, response.unit, portfolio.n_rows, response.swap_method)
 
 
-def _base(axis: Axis, mass: Sums) -> int:
+def _base(axis: Axis, mass: Array) -> int:
     if size := len(axis.numbers):
         return int(np.searchsorted(np.cumsum(mass[:size]), mass[:size].sum() / 2))
     return int(mass[: len(axis)].argmax())
@@ -71,8 +77,8 @@ def _links(
 
 
 def _measure(
-    response: Response, axes: list[Axis], bases: list[int], n_joint: int, examples: Examples
-) -> tuple[Sums, ...]:
+    response: Response, axes: list[Axis], bases: list[int], n_joint: int, guides: Array | None, examples: Examples
+) -> tuple[Array, ...]:
     matrix, weight = np.asfortranarray(examples.matrix), examples.weight
     grid, cells = grid_of(axes, matrix.shape[1]), [axis.cells(matrix) for axis in axes]
     links = [_links(*own, matrix) for own in zip(axes, bases, cells, strict=True)]
@@ -86,31 +92,39 @@ def _measure(
         np.array([np.bincount(own, weight, room) for own in uppers]),
         np.array([np.bincount(own, weight * change, room) for own, change in zip(uppers, changes, strict=True)]),
     ]
-    if not n_joint:
+    if guides is None:
         return tuple(sums)
 
-    slopes, values, known = np.zeros((3, len(matrix), len(axes)))
+    slopes, values, effects, known = np.zeros((4, len(matrix), len(axes)))
     for place, axis in enumerate(axes):
         if len(axis.numbers) > 1:
-            rows, numbers = cells[place] < len(axis.numbers), axis.numbers.astype(np.float64)
-            slopes[rows, place] = changes[place, rows] / np.diff(numbers)[links[place][0][rows]]
-            values[rows, place], known[rows, place] = matrix[rows, axis.columns[0]].clip(numbers[0], numbers[-1]), 1
+            rows, gaps = cells[place] < len(axis.numbers), np.maximum(np.diff(axis.scores), 1e-9)
+            guide, lower, own = guides[place, : len(axis.numbers)], links[place][0][rows], matrix[rows, axis.columns[0]]
+            slopes[rows, place] = (changes[place, rows] - np.diff(guide)[lower]) / gaps[lower]
+            values[rows, place], effects[rows, place] = (
+                np.interp(own, axis.numbers, at) for at in (axis.scores, guide)
+            )
+            known[rows, place] = 1
 
-    def summed(groups: Sequence[NDArray[np.integer]], amounts: Sums) -> Sums:
+    def summed(groups: Sequence[NDArray[np.integer]], amounts: Array) -> Array:
         """(feature, point, other feature)."""
         starts = np.arange(len(matrix) + 1)
         return np.array([csc_array((weight, own, starts), (room, len(matrix))) @ amounts for own in groups[:n_joint]])
 
-    return *sums, summed(uppers, slopes), summed(cells, values), summed(cells, known)
+    return *sums, summed(uppers, slopes), summed(cells, values), summed(cells, effects), summed(cells, known)
 
 
-def _carried(axis: Axis, place: int, link_mass: Sums, slopes: Sums, values: Sums, known: Sums) -> Sums:
+def _carried(
+    axis: Axis, place: int, link_mass: Array, slopes: Array, values: Array, effects: Array, known: Array
+) -> Array:
     """By point: what the other features add, in moving with this one from the point before."""
     size = len(axis.numbers)
     if size < 2:
         return np.zeros(size)
-    means = np.divide(values[:size], known[:size], out=np.full_like(values[:size], np.nan), where=known[:size] > 0)
-    moves = np.diff(means, axis=0)
-    moves *= (np.diff(axis.numbers.astype(np.float64)) / moves[:, place])[:, None]  # Cells' means lie off their points.
-    moves[:, place] = 0
-    return np.append(0, np.nansum(moves * slopes[1:size], axis=1) / np.where(link_mass, link_mass, 1)[1:size])
+    with np.errstate(invalid="ignore", divide="ignore"):  # A feature can be missing throughout a cell.
+        moves, rises = (np.diff(own[:size] / known[:size], axis=0) for own in (values, effects))
+        around = known[: size - 1] + known[1:size]
+        carried = rises * around / around[:, [place]] + moves * slopes[1:size] / link_mass[1:size, None]
+        carried *= (np.diff(axis.scores) / moves[:, place])[:, None]  # Cells' means lie off their points.
+    carried[:, place] = 0
+    return np.append(0, np.nan_to_num(carried, posinf=0, neginf=0).sum(axis=1))

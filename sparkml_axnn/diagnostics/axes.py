@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
+from scipy.special import ndtri
 
 from sparkml_axnn.features.bins import bins_of
 from sparkml_axnn.features.encoder import Encoder, Input
@@ -17,6 +18,7 @@ from sparkml_axnn.whatif import UNTOUCHED, Grid, Matrix
 
 TRIM = 0.01  # of each tail
 _LEVELS = 50  # the commonest levels that get a point, unless the grid is finer
+_LEVELLINGS = 100
 
 
 class _State(NamedTuple):
@@ -38,6 +40,8 @@ class Axis:
     feature: str
     columns: list[int]
     numbers: NDArray[np.float32]
+    edges: NDArray[np.float32]  # between the numbers' cells
+    scores: NDArray[np.float64]  # of the numbers: where their ranks lie on a normal scale
     states: list[_State]
 
     def __len__(self) -> int:
@@ -48,12 +52,6 @@ class Axis:
         """(point, column)."""
         numbers = np.pad(self.numbers[:, None], ((0, 0), (0, len(self.columns) - 1)))
         return np.vstack([numbers, *(state.columns for state in self.states)])
-
-    @property
-    def edges(self) -> NDArray[np.float32]:
-        """Between the numbers' cells."""
-        lower, upper = self.numbers[:-1], self.numbers[1:]
-        return np.asarray(np.maximum((lower + upper) / 2, np.nextafter(lower, upper)))
 
     def cells(self, matrix: Matrix) -> NDArray[np.uint32]:
         """Each row's point: its state, or the nearest number. A level with no point gets `len(self)`."""
@@ -101,28 +99,50 @@ class Spread:
             self._levels, self._states = [(weights[_holds(own, state)].sum(), state) for state in levels], [rest]
         else:
             self._states = _number_states(source)
-            is_number = (np.abs(own[0]) < LARGEST / 2) & ~np.any([_holds(own, state) for state in self._states], axis=0)
-        order = np.argsort(own[0, is_number])
-        self._sorted, self._at_most = own[0, is_number][order], np.cumsum(weights[is_number][order])
+            for label, end in (("-infinite", -LARGEST), ("infinite", LARGEST)):
+                if np.any(own[0] == np.float32(end)):
+                    self._states.insert(0, _State(label, None, np.pad(np.array([end], np.float32), (0, len(own) - 1))))
+            is_number = ~np.isnan(own[0]) & ~np.any([_holds(own, state) for state in self._states], axis=0)
+        self._values, place = np.unique(own[0, is_number], return_inverse=True)
+        self._shares = np.bincount(place, weights[is_number]) / (weights[is_number].sum() or 1)
 
     def quantiles(self, shares: NDArray[np.float64]) -> NDArray[np.float32]:
-        if not len(self._sorted):
-            return np.empty(0, np.float32)
-        return np.asarray(self._sorted[np.searchsorted(self._at_most, shares * self._at_most[-1] * (1 - 1e-12))])
+        return self._values[_at(self._shares, shares)] if len(self._values) else self._values
+
+    def _points(self, grid: int) -> NDArray[np.intp]:
+        """Places among the distinct values. One that many rows share takes one point, and leaves the rest to others."""
+        if len(self._values) <= grid:
+            return np.arange(len(self._values))
+        places = np.unique(_at(self._shares, np.linspace(TRIM, 1 - TRIM, grid)))
+        if len(places) == grid:
+            return places
+        first, last = (places[0], places[-1]) if len(places) > 1 else (0, len(self._values) - 1)
+        if last - first < grid:
+            return np.arange(first, last + 1)
+        shares = self._shares[first : last + 1]
+        for _ in range(_LEVELLINGS):
+            shares = np.minimum(shares, shares.sum() / (grid - 1))
+        return np.unique(first + _at(shares, np.linspace(0, 1, grid)))
+
+    def _edges(self, places: NDArray[np.intp], grid: int) -> NDArray[np.float32]:
+        """Halfway between points, except that a value which many rows share keeps its cell to itself."""
+        is_shared = self._shares[places] >= 1 / grid
+        below = np.where(is_shared[1:] & ~is_shared[:-1], places[1:] - 1, places[:-1])
+        above = np.where(is_shared[:-1] & ~is_shared[1:], places[:-1] + 1, places[1:])
+        lower, upper = self._values[below], self._values[above]
+        return np.asarray(np.maximum((lower + upper) / 2, np.nextafter(lower, upper)))
 
     def axis(self, grid: int) -> Axis:
-        numbers = self._sorted[np.diff(self._sorted, prepend=-np.inf) > 0]
-        if len(numbers) > grid:
-            distinct, numbers = numbers, np.unique(self.quantiles(np.linspace(TRIM, 1 - TRIM, grid)))
-            if len(numbers) == 1:  # Nearly all rows share it, so the others' median joins it.
-                numbers = np.union1d(numbers, np.setdiff1d(distinct, numbers)[(len(distinct) - 1) // 2])
+        places = self._points(grid)
+        scores = ndtri((np.cumsum(self._shares) - self._shares / 2)[places].clip(1e-9, 1 - 1e-9))
         commonest = np.argsort([-weight for weight, _ in self._levels], kind="stable")[: max(grid, _LEVELS)]
-        return Axis(
-            self._feature,
-            self._columns,
-            numbers,
-            [self._levels[place][1] for place in sorted(commonest)] + self._states,
-        )
+        states = [self._levels[place][1] for place in sorted(commonest)] + self._states
+        return Axis(self._feature, self._columns, self._values[places], self._edges(places, grid), scores, states)
+
+
+def _at(weights: NDArray[np.float64], shares: NDArray[np.float64]) -> NDArray[np.intp]:
+    at_most = np.cumsum(weights)
+    return np.asarray(np.searchsorted(at_most, shares * at_most[-1] * (1 - 1e-12)))
 
 
 def _number_states(source: Input) -> list[_State]:

@@ -4,6 +4,8 @@ Two numbers get Spearman's correlation, a number and a category the correlation 
 Cramér's V. All three are the size of one block of the products of the same whitened columns.
 """
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -19,6 +21,11 @@ _RANKS, _PARTNERS_NAMED = 50, 3
 
 def _matrix(portfolio: Portfolio) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
     """Every pair's correlation, and which features are numbers."""
+    matrix, numbers = portfolio.examples.once("correlations", None, partial(_measured, portfolio))
+    return matrix.copy(), numbers
+
+
+def _measured(portfolio: Portfolio) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
     sample, axes = portfolio.sample, portfolio.axes(portfolio.bundle.encoder.features, _RANKS)
     shares, by_column = sample.weight / sample.weight.sum(), np.asfortranarray(sample.matrix)
     blocks, freedom = zip(*(_whitened(axis, axis.cells(by_column), shares) for axis in axes), strict=True)
@@ -51,6 +58,14 @@ def correlations(portfolio: Portfolio) -> pd.DataFrame:
     )
     table = table.sort_values("correlation", key=np.abs, ascending=False, kind="stable")
     return recorded(table, "correlation", len(portfolio.sample.key), "Spearman, correlation ratio or Cramér's V")
+
+
+def pair_correlations(portfolio: Portfolio, table: pd.DataFrame) -> NDArray[np.float64]:
+    """For each line's `feature_1` and `feature_2`."""
+    features = pd.Index(portfolio.bundle.encoder.features)
+    return np.asarray(
+        _matrix(portfolio)[0][features.get_indexer(table["feature_1"]), features.get_indexer(table["feature_2"])]
+    )
 
 
 def too_correlated_with(portfolio: Portfolio) -> dict[str, str | None]:

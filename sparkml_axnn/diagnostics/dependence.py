@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from sparkml_axnn.diagnostics.axes import Axis, grid_of
-from sparkml_axnn.diagnostics.correlation import too_correlated_with
+from sparkml_axnn.diagnostics.correlation import pair_correlations, too_correlated_with
 from sparkml_axnn.diagnostics.portfolio import Portfolio
 from sparkml_axnn.diagnostics.response import Response, players, recorded
 from sparkml_axnn.errors import InputError
@@ -122,4 +122,6 @@ def partial_dependence_2d(portfolio: Portfolio, response: Response, pairs: Pairs
         joint, shares = (joint, shares) if first < second else (joint.T, shares.T)
         surface = found.means.total + found.curve(first)[:, None] + found.curve(second) + joint
         tables.append(surface_table(points[first], points[second], partial_dependence=surface, share=shares))
-    return recorded(pd.concat(tables), response.unit, portfolio.n_rows, response.dependence_method)
+    table = pd.concat(tables)
+    table["correlation"] = pair_correlations(portfolio, table)
+    return recorded(table, response.unit, portfolio.n_rows, response.dependence_method)

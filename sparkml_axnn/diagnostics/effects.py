@@ -49,6 +49,7 @@ def _moments(
 def effect_curves(portfolio: Portfolio, order: int, top: int | None, grid: int) -> pd.DataFrame:
     """The `top` main effects or pairs, laid out as a partial dependence is. The grid's sample ranks them."""
     check_count("order", order, 1, 2)
+    check_count("top", 1 if top is None else top, 1, 10_000)
     parts, sample, features = Decomposition(portfolio.bundle), portfolio.sample, portfolio.bundle.encoder.features
     values = parts.values(sample.matrix)
     spreads = np.average((values - np.average(values, 1, sample.weight)[:, None]) ** 2, 1, sample.weight)

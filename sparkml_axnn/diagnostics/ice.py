@@ -18,6 +18,7 @@ def ice(
     portfolio: Portfolio, response: Response, features: Sequence[str] | None, size: int, curves: int | Loans, seed: int
 ) -> pd.DataFrame:
     """For the given loans, or for so many drawn by weight, which are only numbered."""
+    check_count("seed", seed, 0, 2**31)
     check_count("curves", len(curves.names) if isinstance(curves, Loans) else curves, 1, MAX_CURVES)
     if not isinstance(curves, Loans):
         matrix = sample_examples(portfolio.examples, curves, seed).matrix

@@ -11,12 +11,13 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
+from sparkml_axnn.diagnostics.correlation import pair_correlations
 from sparkml_axnn.diagnostics.dependence import Surfaces, measure
 from sparkml_axnn.diagnostics.portfolio import Portfolio
 from sparkml_axnn.diagnostics.response import Response, players, recorded
 from sparkml_axnn.errors import InputError
 
-_ROUNDING = 1e-12  # of the mean output: a joint effect below this is none
+_ROUNDING = 1e-12  # of the output: an interaction below this is none
 
 
 def h_statistics(portfolio: Portfolio, response: Response, features: Sequence[str] | None, grid: int) -> pd.DataFrame:
@@ -27,6 +28,7 @@ def h_statistics(portfolio: Portfolio, response: Response, features: Sequence[st
     found = measure(portfolio, response, names, grid, pairs)
     lines = [(names[first], names[second], *_h(found, pair)) for pair, (first, second) in enumerate(pairs)]
     table = pd.DataFrame(lines, columns=["feature_1", "feature_2", "h", "h_absolute"])
+    table["correlation"] = pair_correlations(portfolio, table)
     table = table.sort_values("h_absolute", ascending=False, kind="stable")
     return recorded(table, response.unit, portfolio.n_rows, response.dependence_method)
 
@@ -36,4 +38,8 @@ def _h(found: Surfaces, pair: int) -> tuple[float, float]:
     shares, interaction = shares / (shares.sum() or 1), found.grid.table(found.means.doubles, pair)
     joint = interaction + found.curve(first)[:, None] + found.curve(second)
     absolute, whole = (float(np.vdot(shares, (own - np.vdot(shares, own)) ** 2)) ** 0.5 for own in (interaction, joint))
-    return absolute / whole if whole > _ROUNDING * (1 + abs(found.means.total[0])) else 0, absolute
+    return (
+        (absolute / (whole or np.inf), absolute)
+        if absolute > _ROUNDING * (whole + abs(found.means.total[0]))
+        else (0, 0)
+    )

@@ -60,6 +60,7 @@ def lime(loans: Loans, response: Response, reference: Reference, by: str, sample
     Each of the others comes from a reference row of its own. `fidelity` is that fit's weighted R-squared.
     """
     names, player_of = players(response.bundle, by, None)
+    check_count("seed", seed, 0, 2**31)
     check_count("samples", samples, 2 * len(names) + 2, 1_000_000)
 
     def explain(loan: Matrix) -> NDArray[np.float64]:

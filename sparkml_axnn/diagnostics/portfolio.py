@@ -90,6 +90,7 @@ def has_column(rows: Rows, name: str) -> bool:
 def open_portfolio(
     rows: Rows, bundle: Bundle, sample: int | None = None, *, with_labels: bool = False, seed: int = 0
 ) -> Iterator[Portfolio]:
+    check_count("seed", seed, 0, 2**31)
     check_inputs(rows, bundle)
     config = bundle.config
     if config.data.weight and not has_column(rows, config.data.weight):

@@ -45,7 +45,7 @@ class Response:
             raise InputError("A regression has no log-odds. Use the scale `margin` or `score`.")
 
     @property
-    def is_margin(self) -> bool:
+    def _equals_margin(self) -> bool:
         return self.scale == "margin" or (self.scale == "log_odds") == self.bundle.is_log_odds
 
     @property
@@ -61,7 +61,7 @@ class Response:
 
     @cached_property
     def depends_fast(self) -> bool:
-        return self.method == "auto" and self.is_margin and form_of(self.bundle.predictor).dependence is not None
+        return self.method == "auto" and self._equals_margin and form_of(self.bundle.predictor).dependence is not None
 
     @property
     def swap_method(self) -> str:
@@ -72,7 +72,7 @@ class Response:
         return "from the model's structure" if self.depends_fast else self.swap_method
 
     def _rescaled(self, margins: NDArray[np.float64]) -> NDArray[np.float64]:
-        if self.is_margin:
+        if self._equals_margin:
             return margins
         return (
             self.bundle.to_score(margins) if self.scale == "score" else self.bundle.to_log_odds(margins, _LEAST_SCORE)

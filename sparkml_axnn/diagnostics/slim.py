@@ -2,7 +2,7 @@
 
 The nodes take the main effects, as linear splines, so the splits are left to carry the interactions. At each level, a
 sample screens every split by how its sides' residuals lean. One pass over the rows then sums the Gram matrices of the
-best few, and the exact fall in squared error picks among them. A fifth of the rows, by hash, judge the fit instead.
+best few, and the fall in cross-validated error picks among them. A fifth of the rows, by hash, judge the fit instead.
 """
 
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from sparkml_axnn.diagnostics.portfolio import Portfolio
 from sparkml_axnn.diagnostics.response import Response, check_count, players, recorded
-from sparkml_axnn.diagnostics.splines import Splines, fit, squared_error
+from sparkml_axnn.diagnostics.splines import Fit, Splines, fit, squared_error
 from sparkml_axnn.diagnostics.splits import Split, screened_splits
 from sparkml_axnn.errors import InputError
 from sparkml_axnn.examples.encoded import Examples
@@ -25,7 +25,7 @@ from sparkml_axnn.whatif import Matrix
 
 MAX_FEATURES = 60
 _KNOTS, _SPLIT_POINTS, _HELD_OUT = 8, 20, 0.2
-_LEAST_GAIN, _LEAST_SHARE = 0.001, 0.02  # of the output's variance; of the weight
+_LEAST_GAIN, _LEAST_SHARE = 0.002, 0.02  # of the output's variance; of the weight
 Gram = NDArray[np.float64]
 
 
@@ -41,6 +41,7 @@ class _Node:
     path: tuple[tuple[Split, bool], ...]  # each split above it, and whether it lies on the chosen side
     parent: int | None
     gram: Gram
+    fit: Fit
     split: Split | None = None
     gain: float = np.nan
 
@@ -49,16 +50,15 @@ def slim(portfolio: Portfolio, response: Response, features: Sequence[str] | Non
     names, _ = players(portfolio.bundle, "feature", features)
     check_count("depth", depth, 0, 5)
     if len(names) > MAX_FEATURES:
-        raise InputError(
-            f"SLIM takes at most {MAX_FEATURES} features, and the model has {len(names)}. Name the important ones."
-        )
+        raise InputError(f"SLIM takes at most {MAX_FEATURES} features, and got {len(names)}. Name the important ones.")
     sample, outputs = portfolio.sample, response.predict(portfolio.sample.matrix)
     splines = Splines(portfolio.axes(names, _KNOTS), float(np.average(outputs, weights=sample.weight)))
     (root,), (held_out,) = (_grams(portfolio, response, splines, [()], held_out=flag) for flag in (False, True))
     if not root[0, 0] or not held_out[0, 0]:
         raise InputError("SLIM needs more distinct rows, so as to fit on some and be judged on others.")
 
-    nodes, level, variance = [_Node((), None, root)], [0], squared_error(root, None)
+    row_weight = float(root[0, 0] + held_out[0, 0]) / portfolio.n_rows
+    nodes, level = [_Node((), None, root, fit(root, np.zeros(len(root) - 1), row_weight))], [0]
     sample = sample.take(~_is_held_out(sample))
     design, axes = splines.design(sample.matrix, response.predict(sample.matrix)), portfolio.axes(names, _SPLIT_POINTS)
     for _ in range(depth):
@@ -67,12 +67,13 @@ def slim(portfolio: Portfolio, response: Response, features: Sequence[str] | Non
             rows, node = _members(nodes[number].path, sample.matrix), nodes[number]
             least = _LEAST_SHARE * root[0, 0] / node.gram[0, 0]
             tried += [
-                (number, split) for split in screened_splits(axes, sample.take(rows), design[rows], node.gram, least)
+                (number, split)
+                for split in screened_splits(axes, sample.take(rows), design[rows], node.gram, node.fit.model, least)
             ]
         if not tried:
             break
         sides = _grams(portfolio, response, splines, [(*nodes[number].path, (split, True)) for number, split in tried])
-        level = _split_best(nodes, tried, sides, variance)
+        level = _split_best(nodes, tried, sides, splines, row_weight)
     return _result(
         nodes,
         _grams(portfolio, response, splines, [node.path for node in nodes], held_out=True),
@@ -82,22 +83,35 @@ def slim(portfolio: Portfolio, response: Response, features: Sequence[str] | Non
     )
 
 
-def _split_best(nodes: list[_Node], tried: list[tuple[int, Split]], sides: Gram, variance: float) -> list[int]:
+def _split_best(
+    nodes: list[_Node], tried: list[tuple[int, Split]], sides: Gram, splines: Splines, row_weight: float
+) -> list[int]:
     """Returns the new nodes' numbers."""
-    best, first = {}, len(nodes)
+    children, first, variance = {}, len(nodes), squared_error(nodes[0].gram, None) or np.inf
     for (number, split), side in zip(tried, sides, strict=True):
         node = nodes[number]
-        rest = node.gram - side
-        if min(side[0, 0], rest[0, 0]) > 1e-9 * node.gram[0, 0]:
-            before, *after = (squared_error(gram, fit(gram)) for gram in (node.gram, side, rest))
-            if (gain := (before - sum(after)) / (variance or np.inf)) > np.fmax(node.gain, _LEAST_GAIN):
-                node.split, node.gain, best[number] = split, gain, (split, side, rest)
-    for number, (split, side, rest) in best.items():
-        nodes += [
-            _Node((*nodes[number].path, (split, inside)), number, gram)
-            for inside, gram in ((True, side), (False, rest))
+        if min(side[0, 0], node.gram[0, 0] - side[0, 0]) < row_weight:
+            continue
+        both = [
+            _Node((*node.path, (split, inside)), number, gram, fit(gram, node.fit.model, row_weight))
+            for inside, gram in ((True, side), (False, node.gram - side))
         ]
+        before = min(
+            node.fit.error, _error_without_interaction(node, side, splines.columns_of(split.axis.feature), row_weight)
+        )
+        if (gain := (before - sum(child.fit.error for child in both)) / variance) > np.fmax(node.gain, _LEAST_GAIN):
+            node.split, node.gain, children[number] = split, gain, both
+    nodes += [child for both in children.values() for child in both]
     return list(range(first, len(nodes)))
+
+
+def _error_without_interaction(node: _Node, side: Gram, own: list[int], row_weight: float) -> float:
+    """Where only the split's own feature differs by side. A split that just adds a knot gains nothing on this."""
+    size = len(node.gram) - 1
+    columns = np.r_[:size, 0, own, size]
+    is_sided = np.isin(np.arange(len(columns)), np.arange(size, len(columns) - 1))
+    gram = np.where(is_sided[:, None] | is_sided, side[np.ix_(columns, columns)], node.gram[np.ix_(columns, columns)])
+    return fit(gram, np.append(node.fit.model, np.zeros(1 + len(own))), row_weight).error
 
 
 def _is_held_out(examples: Examples) -> NDArray[np.bool_]:
@@ -135,7 +149,7 @@ def _sum_grams(
 
 
 def _result(nodes: list[_Node], held_out: Gram, splines: Splines, portfolio: Portfolio, response: Response) -> Slim:
-    models = [fit(node.gram) for node in nodes]
+    models = [node.fit.model for node in nodes]
     errors = np.array([squared_error(gram, model) for gram, model in zip(held_out, models, strict=True)])
     spreads, is_leaf = (
         np.array([squared_error(gram, None) for gram in held_out]),

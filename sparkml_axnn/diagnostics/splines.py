@@ -1,6 +1,7 @@
 """Main-effects models by least squares, from Gram matrices that add up across partitions."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,8 @@ from numpy.typing import NDArray
 from sparkml_axnn.diagnostics.axes import Axis
 from sparkml_axnn.whatif import Matrix
 
-_PENALTY = 1e-6  # Each feature's columns add up to the constant, and a node may have no rows at some points.
+_PENALTIES = 10.0 ** np.arange(-2, 5)  # in rows
+_CAUTION = 2  # Each degree of freedom counts double: plain cross-validation of this kind smooths too little.
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,10 @@ class Splines:
     @property
     def _starts(self) -> NDArray[np.int64]:
         return np.cumsum([1, *map(len, self.axes)])
+
+    def columns_of(self, feature: str) -> list[int]:
+        place = [axis.feature for axis in self.axes].index(feature)
+        return list(range(self._starts[place], self._starts[place + 1]))
 
     def design(self, matrix: Matrix, outputs: NDArray[np.float64]) -> NDArray[np.float64]:
         """A number is shared between the two points around it, and is flat beyond the ends."""
@@ -50,13 +56,21 @@ class Splines:
         return pd.concat(tables)
 
 
-def penalised(gram: NDArray[np.float64]) -> NDArray[np.float64]:
-    """The Gram matrix of the inputs alone, made invertible."""
-    return np.asarray(gram[:-1, :-1] + _PENALTY * gram[0, 0] * np.eye(len(gram) - 1))
+class Fit(NamedTuple):
+    model: NDArray[np.float64]
+    error: float  # the squared error to expect of other such rows
 
 
-def fit(gram: NDArray[np.float64]) -> NDArray[np.float64]:
-    return np.asarray(np.linalg.solve(penalised(gram), gram[:-1, -1]))
+def fit(gram: NDArray[np.float64], prior: NDArray[np.float64], row_weight: float) -> Fit:
+    """Ridge regression toward `prior`, as strong as generalised cross-validation says for rows of `row_weight`."""
+    sizes, directions = np.linalg.eigh(gram[:-1, :-1])
+    sizes, leans = sizes.clip(0), directions.T @ (gram[:-1, -1] - gram[:-1, :-1] @ prior)
+    fits = []
+    for penalty in _PENALTIES * row_weight:
+        model = prior + directions @ (leans / (sizes + penalty))
+        spare = max(1e-3, 1 - _CAUTION * np.sum(sizes / (sizes + penalty)) * row_weight / gram[0, 0])
+        fits.append(Fit(model, max(0, squared_error(gram, model)) / spare**2))
+    return min(fits, key=lambda own: own.error)
 
 
 def squared_error(gram: NDArray[np.float64], model: NDArray[np.float64] | None) -> float:

@@ -8,11 +8,11 @@ from scipy.linalg import cholesky, solve_triangular
 from scipy.sparse import csc_array
 
 from sparkml_axnn.diagnostics.axes import Axis, number_text
-from sparkml_axnn.diagnostics.splines import fit, penalised
 from sparkml_axnn.examples.encoded import Examples
 from sparkml_axnn.whatif import Matrix
 
 _FEATURES_TRIED, _SPLITS_TRIED = 4, 2  # for a node; for each of those features
+_DAMPING = 1e-3  # so that columns with few rows do not decide
 
 
 class Split(NamedTuple):
@@ -34,15 +34,20 @@ class Split(NamedTuple):
 
 
 def screened_splits(
-    axes: list[Axis], sample: Examples, design: NDArray[np.float64], gram: NDArray[np.float64], least_share: float
+    axes: list[Axis],
+    sample: Examples,
+    design: NDArray[np.float64],
+    gram: NDArray[np.float64],
+    model: NDArray[np.float64],
+    least_share: float,
 ) -> list[Split]:
     """Rank splits by the score test: the gain that they would have if both sides had the node's own Gram matrix."""
     if not len(design):
         return []
     shares = sample.weight / sample.weight.sum()
-    leans = design[:, :-1] * (design @ np.append(-fit(gram), 1))[:, None]
+    leans = design[:, :-1] * (design @ np.append(-model, 1))[:, None]
     leans -= shares @ leans
-    root, ranked = cholesky(penalised(gram), lower=True), []
+    root, ranked = cholesky(gram[:-1, :-1] + _DAMPING * gram[0, 0] * np.eye(len(model)), lower=True), []
     for axis in axes:
         by_cell = csc_array(
             (shares, axis.cells(sample.matrix), np.arange(len(shares) + 1)), (len(axis) + 1, len(shares))

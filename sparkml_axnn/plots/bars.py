@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from sparkml_axnn.errors import InputError
-from sparkml_axnn.plots.style import Tables, by_model, legend, look, page, plain, styled, unit, wrapped
+from sparkml_axnn.plots.style import Tables, by_model, legend, look, need, page, plain, styled, unit, wrapped
 
 _LOCAL = {
     "contribution": "Shapley",
@@ -22,6 +22,7 @@ def importance(tables: Tables, top: int = 20) -> Figure:
     """Of `permutation_importance`, `mean_contributions` or `effects`."""
     named = by_model(tables)
     first = next(iter(named.values()))
+    need(first, None, ("importance", "mean_absolute_contribution"))
     column = "importance" if "importance" in first else "mean_absolute_contribution"
     title = (
         "Permutation importance"

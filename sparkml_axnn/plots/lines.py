@@ -8,12 +8,13 @@ import pandas as pd
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 
+from sparkml_axnn.diagnostics.correlation import TOO_CORRELATED
 from sparkml_axnn.errors import InputError, listing
 from sparkml_axnn.plots.panels import ROW_HEIGHT, Panel, is_number, places
-from sparkml_axnn.plots.style import Tables, by_model, legend, look, page, plain, styled, unit, wrapped
+from sparkml_axnn.plots.style import Tables, by_model, legend, look, need, page, plain, styled, unit, wrapped
 
 _CURVES = {"partial_dependence": "Partial dependence", "ale": "ALE", "atdev": "ATDEV", "effect": "Effects"}
-_MOST_PANELS, _MOST_CURVES = 60, 12
+_MOST_PANELS, _MOST_CURVES, _MOST_LEVELS = 60, 12, 20
 
 
 @styled
@@ -21,7 +22,8 @@ def curves(tables: Tables, features: Sequence[str] | None = None, *, ice: pd.Dat
     """Of `partial_dependence`, `ale`, `atdev` or `effect_curves`. `ice` adds single loans' curves behind."""
     named = by_model(tables)
     together = pd.concat(by_model(named if ice is None else named | {"\0": ice}).values())
-    features = list(dict.fromkeys(together["feature"]) if features is None else features)
+    need(together, "feature", _CURVES)
+    features = list(dict.fromkeys(together["feature"] if features is None else np.atleast_1d(features).tolist()))
     if unknown := [name for name in features if name not in set(together["feature"])]:
         raise InputError(f"The table has no curve for {listing(unknown)}.")
     _check_panels(len(features))
@@ -30,7 +32,7 @@ def curves(tables: Tables, features: Sequence[str] | None = None, *, ice: pd.Dat
     title = " and ".join([_CURVES[name] for name in columns] + ["single loans' curves"] * (ice is not None))
     figure = page(title, ROW_HEIGHT * -(-len(features) // 3), first, "Ticks mark deciles." * bool(deciles))
     for index, (feature, place) in enumerate(zip(features, places(figure, len(features), 3), strict=True)):
-        points = together[together["feature"] == feature]
+        points, cautions = _drawn_points(together[together["feature"] == feature])
         panel = Panel(figure, place, points, feature, shared)
         shared = panel.main
         if ice is not None:
@@ -41,17 +43,32 @@ def curves(tables: Tables, features: Sequence[str] | None = None, *, ice: pd.Dat
             handles[name] = panel.draw(named[model][named[model]["feature"] == feature], column, **look(series))
         panel.tick(deciles.get(feature, []))
         panel.main.set_ylabel(unit(first) if index % 3 == 0 else "")
-        if "correlated_with" in points and len(partners := points["correlated_with"].dropna()):
-            panel.main.set_title(
-                wrapped(f"Caution: correlated with {partners.iloc[0]}", 45), size=8, color="#B00020", loc="left"
-            )
+        _caution(panel, cautions)
     legend(figure, handles)
     return figure
+
+
+def _drawn_points(points: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+    """With no more levels than can be read, and what the reader should be told."""
+    partners = points.get("correlated_with", pd.Series()).dropna()
+    cautions = [f"correlated with {partners.iloc[0]}"] if len(partners) else []
+    shares = points[~is_number(points)].groupby("label")["share"].max()
+    if len(shares) > _MOST_LEVELS:
+        kept = shares.nlargest(_MOST_LEVELS)
+        points = points[points["label"].isin(kept.index)]
+        cautions.append(f"only the {_MOST_LEVELS} commonest levels, with {kept.sum():.0%} of the weight")
+    return points, cautions
+
+
+def _caution(panel: Panel, cautions: list[str]) -> None:
+    if cautions:
+        panel.main.set_title(wrapped(f"Caution: {'; '.join(cautions)}", 45), size=8, color="#B00020", loc="left")
 
 
 @styled
 def pair_curves(table: pd.DataFrame) -> Figure:
     """Of `partial_dependence_2d` or `effect_curves`: a curve for each value of the second feature."""
+    need(table, "feature_1", _CURVES)
     pairs = list(by_model(table)[""].groupby(["feature_1", "feature_2"], sort=False))
     _check_panels(len(pairs))
     column = next(name for name in _CURVES if name in table)
@@ -67,6 +84,11 @@ def pair_curves(table: pd.DataFrame) -> Figure:
         for label, style in _family(lines).items():
             handles[f" {plain(label, 14)}"] = panel.draw(lines[lines["label_2"] == label], column, **style)
         panel.main.set_ylabel(unit(table))
+        if "correlation" in lines and abs(correlation := lines["correlation"].iloc[0]) >= TOO_CORRELATED:
+            _caution(
+                panel,
+                [f"correlated {correlation:.2f}, and {np.mean(lines['share'] == 0):.0%} of the points hold no loan"],
+            )
         heading = {"title": plain(second, 22), "title_fontsize": 8, "alignment": "left"}
         panel.side.legend(handles.values(), handles, loc="upper left", bbox_to_anchor=(1, 1), fontsize=7, **heading)
     return figure

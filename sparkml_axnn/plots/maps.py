@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from sparkml_axnn.plots.style import by_model, page, plain, styled, unit
+from sparkml_axnn.plots.style import by_model, need, page, plain, styled, unit
 
 _TITLES = {"h_absolute": "Interactions: absolute H", "h": "Interactions: relative H", "correlation": "Correlations"}
 
@@ -12,6 +12,7 @@ _TITLES = {"h_absolute": "Interactions: absolute H", "h": "Interactions: relativ
 @styled
 def heat_map(table: pd.DataFrame, column: str | None = None, top: int = 15) -> Figure:
     """Of `h_statistics` or `correlations`, for the `top` features of the strongest pairs."""
+    need(table, "feature_1", [column] if column else _TITLES)
     column = column or next(name for name in _TITLES if name in by_model(table)[""])
     strongest = table.sort_values(column, key=np.abs, ascending=False, kind="stable")
     every = list(dict.fromkeys(strongest[["feature_1", "feature_2"]].to_numpy().ravel()))

@@ -43,15 +43,12 @@ class Panel:
         if self._states:
             is_crowded = len(widths) == 2 or len(self._states) > 8
             turn = {"rotation": 90} if is_crowded else {"rotation": 30, "ha": "right", "rotation_mode": "anchor"}
-            size = 8 if len(self._states) <= 20 else 160 / len(self._states)
-            self.side.set_xticks(
-                range(len(self._states)), [plain(state, 16) for state in self._states], size=size, **turn
-            )
+            self.side.set_xticks(range(len(self._states)), [plain(state, 16) for state in self._states], size=8, **turn)
             self.side.set_xlim(-0.6, len(self._states) - 0.4)
 
     def draw(self, points: pd.DataFrame, column: str, *, marker: str = "o", **look: Any) -> Any:
         numeric, size = is_number(points), 3 if look.get("alpha") is None else 0
-        line, dots = points[numeric], points[~numeric]
+        line, dots = points[numeric], points[~numeric & points["label"].isin(self._states)]
         (handle,) = self.main.plot(line["value"].astype(float), line[column], marker=marker, markersize=size, **look)
         spots = [self._states.index(label) for label in dots["label"]]
         self.side.plot(spots, dots[column], linestyle="none", marker=marker, markersize=3 + size / 1.5, **look)

@@ -1,7 +1,7 @@
 """What all the plots share."""
 
 import textwrap
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import wraps
 from typing import Any, ParamSpec, TypeAlias
 
@@ -61,6 +61,12 @@ def wrapped(text: str, width: int, lines: int = 4) -> str:
 
 def unit(table: pd.DataFrame) -> str:
     return str(_UNITS.get(scale := table["scale"].iloc[0], scale))
+
+
+def need(table: pd.DataFrame, key: str | None, figures: Collection[str]) -> None:
+    if (key and key not in table) or not any(name in table for name in figures):
+        wanted = listing(figures) + (f" by {key}" if key else "")
+        raise InputError(f"This plot draws one of {wanted}, but the table has {listing(table)}.")
 
 
 def by_model(tables: Tables) -> dict[str, pd.DataFrame]:

@@ -50,7 +50,9 @@ def slim_effects(slim: Slim, features: Sequence[str] | None = None) -> Figure:
     """For the six most important features, unless some are named. Curves differ where a feature interacts."""
     effects = slim.effects
     if features is None:
-        features = list(effects.groupby("feature")["importance"].max().nlargest(6).index)
+        own = effects.drop_duplicates(["node", "feature"])
+        weighted = own["importance"] * own["node"].map(slim.nodes["share"])
+        features = list(weighted.groupby(own["feature"]).sum().nlargest(6).index)
     figure = curves({f"node {node}": own for node, own in effects.groupby("node")}, features)
     figure.suptitle("Effects in each SLIM leaf", x=0.01, ha="left", fontsize=12, fontweight="bold")
     return figure

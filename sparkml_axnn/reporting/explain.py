@@ -3,12 +3,16 @@
 import io
 import json
 import logging
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 from matplotlib.figure import Figure
 
 from sparkml_axnn import plots
@@ -25,11 +29,12 @@ from sparkml_axnn.diagnostics.ice import ice
 from sparkml_axnn.diagnostics.interactions import h_statistics
 from sparkml_axnn.diagnostics.loans import gather
 from sparkml_axnn.diagnostics.permutation import permutation_importance
-from sparkml_axnn.diagnostics.portfolio import Portfolio, has_column, open_portfolio
+from sparkml_axnn.diagnostics.portfolio import Portfolio, open_portfolio
 from sparkml_axnn.diagnostics.response import Response
 from sparkml_axnn.diagnostics.slim import slim
 from sparkml_axnn.engine import Rows
 from sparkml_axnn.errors import InputError
+from sparkml_axnn.examples.outcomes import read_labels
 from sparkml_axnn.io.formulas import spreadsheet_csv
 from sparkml_axnn.io.publishing import FolderKind, publishing
 from sparkml_axnn.io.store import Location
@@ -72,8 +77,7 @@ def explain_portfolio(rows: Rows, bundles: Mapping[str, Bundle], settings: Setti
         raise InputError("The models predict different targets, so they cannot share a plot.")
     responses = {name: Response(bundle.for_workers(), settings.scale) for name, bundle in bundles.items()}
     first, response = next(iter(responses.items()))
-    if not (has_labels := has_column(rows, response.bundle.config.data.target)):
-        log.warning("The data has no '%s', so permutation importance is left out.", response.bundle.config.data.target)
+    has_labels = _has_outcomes(rows, response.bundle)
     with ExitStack() as stack:
         portfolios = {
             name: stack.enter_context(
@@ -93,6 +97,23 @@ def explain_portfolio(rows: Rows, bundles: Mapping[str, Bundle], settings: Setti
         yield from _interactions(portfolios[first], response, ranked, settings)
         if has_effects(response.bundle):
             yield from _effects(portfolios[first], has_labels, settings)
+
+
+def _has_outcomes(rows: Rows, bundle: Bundle) -> bool:
+    """A portfolio that has not matured lacks some or all, and everything but permutation importance does without."""
+    data, ruled = bundle.config.data, [rule.column for rule in bundle.config.decision.no_score]
+    try:
+        found = rows.select([data.target, *ruled]).fold(partial(_outcomes, bundle.for_workers()))
+        if data.task == "binary" and len(found or ()) < 2:
+            raise InputError("The data has only one outcome.")
+    except InputError as error:
+        log.warning("Permutation importance is left out. %s", error)
+        return False
+    return True
+
+
+def _outcomes(bundle: Bundle, batch: pa.RecordBatch) -> Counter[bool]:
+    return Counter(np.unique(read_labels(bundle.rules.scorable(batch), bundle.config.data) == 1).tolist())
 
 
 def _stacked(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:

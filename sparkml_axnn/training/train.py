@@ -58,7 +58,7 @@ class Development:
         log.info("Training %s on %d features; workers: %d.", config.model.kind, len(encoder.features), self.workers)
         with (
             nullcontext(examples)
-            if examples
+            if examples is not None
             else encoded_examples(self.rows, config, encoder, self.splitter, self.workers) as rows
         ):
             predictor, record, native_files = trainer.fit(rows)

@@ -43,9 +43,10 @@ def propose(brackets: Sequence[Bracket], ended: Mapping[int, Trial], running: Ma
         first, points = bracket.first, bracket.points
         for budget, size in zip(bracket.budgets, bracket.sizes, strict=True):
             numbers = range(first, first + size)
-            for number, point in zip(numbers, points, strict=False):
-                if number not in ended and number not in running:
-                    return Trial(number, point, budget)
+            # By point, not by place: a failed trial that is tried again on resuming can change the ranking.
+            taken = [own.point for number in numbers if (own := ended.get(number) or running.get(number))]
+            if free := [number for number in numbers if number not in ended and number not in running]:
+                return Trial(free[0], next(point for point in points if point not in taken), budget)
             if any(number in running for number in numbers):
                 break
             first, points = (

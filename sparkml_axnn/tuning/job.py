@@ -8,8 +8,6 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import yaml
-
 from sparkml_axnn import plots
 from sparkml_axnn.bundle import Bundle, files
 from sparkml_axnn.config import Config, load_config
@@ -21,7 +19,7 @@ from sparkml_axnn.examples.encoded import encoded_examples
 from sparkml_axnn.examples.split import TEST, TRAIN, VALIDATION
 from sparkml_axnn.io.formulas import spreadsheet_csv
 from sparkml_axnn.predictor import digest
-from sparkml_axnn.training.train import Development, prepare
+from sparkml_axnn.training.train import Development, new_trainer, prepare
 from sparkml_axnn.tuning.journal import Journal
 from sparkml_axnn.tuning.judging import Census, FoldSplitter, Judge
 from sparkml_axnn.tuning.running import run_search
@@ -39,7 +37,9 @@ def tune_bundle(rows: Rows, config: Config, journal: Journal) -> Bundle:
         space = tuning.space_for(config.model)
     except ValueError as error:
         raise InputError(f"The config is not valid: {error}") from None
-    development = prepare(rows.respelled(tuning.by), config)
+    development = prepare(rows, config.untuned())
+    if config.model.is_network:  # The winner will need Keras, and validation rows even after folds.
+        new_trainer(config, development.encoder, development.survey)
     splitter, encoder, metric = development.splitter, development.encoder, tuning.metric_for(config.data.task)
     if tuning.folds:
         splitter = FoldSplitter.around(splitter, config, development.rows, encoder.features)
@@ -49,11 +49,11 @@ def tune_bundle(rows: Rows, config: Config, journal: Journal) -> Bundle:
         if best.loss is None:
             raise InputError(f"All {len(trials)} trials failed. The first: {best.error}")
         log.info("Trial %d wins, with %s %.6g. Training it.", best.number, metric, best.metrics[metric])
-        chosen = _config_of(config, space, best)
+        chosen = _final_config(config, space, best, development)
         bundle = development.train(chosen, None if tuning.folds else examples)
     record = {"settings": config.given().get("tuning", {}), "metric": metric, "layout": layout, "trials": len(trials)}
     record |= {"winner": best.number, "value": best.metrics[metric]}
-    made = _files(trials_table(trials, space, metric), chosen)
+    made = _files(trials_table(trials, space, metric))
     return replace(bundle, history=bundle.history | {"tuning": record}, native_files=bundle.native_files | made)
 
 
@@ -123,9 +123,22 @@ def _config_of(config: Config, space: Space, trial: Trial) -> Config:
     return load_config(given)
 
 
+def _final_config(config: Config, space: Space, best: Trial, development: Development) -> Config:
+    """On the whole budget, however far the search got. With no rows to stop by, it takes its folds' mean rounds."""
+    chosen = _config_of(config, space, replace(best, budget=best.budget and config.tuning.budgets(config.model)[-1]))
+    if "rounds" not in best.metrics or development.survey.rows[VALIDATION]:
+        return chosen
+    given = _config_of(config, space, best).given()
+    given["model"] |= {"n_estimators": round(best.metrics["rounds"]), "early_stopping_rounds": 0, "eval_metric": None}
+    return load_config(given)
+
+
 def _identity(config: Config, development: Development, census: Census) -> dict[str, str]:
     """The time limit, the layout and the reasons may change between runs."""
-    search = config.tuning.model_dump(exclude={"max_minutes", "layout", "space"})
+    tuning = config.tuning
+    search = tuning.model_dump(exclude={"max_minutes", "layout", "space"}) | {
+        "metric": tuning.metric_for(config.data.task)
+    }
     parts = {
         "data": [census.fingerprint, config.data.task, development.encoder.model_dump()],
         "space": repr(config.tuning.space_for(config.model)),
@@ -136,11 +149,8 @@ def _identity(config: Config, development: Development, census: Census) -> dict[
     return {name: digest(part, ()) for name, part in parts.items()}
 
 
-def _files(table: Any, chosen: Config) -> dict[str, bytes]:
-    made = {
-        files.TRIALS: spreadsheet_csv(table),
-        files.WINNER: yaml.safe_dump(chosen.given(), sort_keys=False, allow_unicode=True).encode(),
-    }
+def _files(table: Any) -> dict[str, bytes]:
+    made = {files.TRIALS: spreadsheet_csv(table)}
     for name, draw in ((files.PROGRESS_PLOT, plots.search_progress), (files.SETTINGS_PLOT, plots.search_settings)):
         draw(table).savefig(image := io.BytesIO(), format="png")
         made[name] = image.getvalue()

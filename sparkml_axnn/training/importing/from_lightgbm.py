@@ -43,13 +43,15 @@ def read(fitted: Any, config: Config) -> Foreign:
 
 
 def read_file(content: bytes, name: str, config: Config) -> Foreign:
-    lines = content.decode("utf-8-sig", "replace").splitlines()
+    lines = [line.rstrip() for line in content.decode("utf-8-sig", "replace").splitlines()]
     text = "\n".join([*lines, ""])
     if not any(line.startswith("pandas_categorical:") for line in lines) and "end of parameters" not in lines:
         raise InputError(f"{name} is cut short. Save the booster again with save_model('model.txt').")
     try:
         return _read(text, config)
-    except (treelite.TreeliteError, json.JSONDecodeError, KeyError):
+    except (treelite.TreeliteError, ValueError, KeyError) as error:
+        if isinstance(error, InputError):
+            raise
         raise InputError(f"{name} is not a whole LightGBM model. Save it again with save_model('model.txt').") from None
 
 

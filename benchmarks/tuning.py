@@ -19,7 +19,7 @@ N_ROWS, VALIDATION = 500_000, 0.25
 GRID = {"max_depth": [3, 4, 6, 8], "learning_rate": [0.05, 0.1, 0.2], "min_child_weight": [1, 20]}
 # xgboost.spark's defaults, which differ from ours.
 _FIXED = {"n_estimators": 100, "subsample": 1, "colsample_bytree": 1, "reg_lambda": 1}
-_HYPERBAND_ROWS = 50_000
+_HYPERBAND_ROWS, _HYPERBAND_SHARE = 20_000, 0.75
 
 
 def _ours(frame, test) -> tuple[float, float]:
@@ -75,7 +75,7 @@ def run_grid() -> list[dict]:
 
 
 def _race(seed: int) -> dict:
-    """Over the default space and largest budget. Hyperband goes on for as long as the random search took."""
+    """Over the default space and budget. Hyperband stops at three quarters of the random search's time."""
     rows = workload.loans(_HYPERBAND_ROWS, seed=10 + seed)
     config = {
         "data": {"target": "bad"},
@@ -86,7 +86,8 @@ def _race(seed: int) -> dict:
     random = sa.tune(rows, config | {"tuning": {"method": "random", "trials": 40}}).trials()
     best, seconds = random["value"].min(), random["finished_at"].max()
     trials = sa.tune(
-        rows, config | {"tuning": {"method": "hyperband", "trials": 1000, "max_minutes": seconds / 60}}
+        rows,
+        config | {"tuning": {"method": "hyperband", "trials": 1000, "max_minutes": _HYPERBAND_SHARE * seconds / 60}},
     ).trials()
     reached = trials["finished_at"][trials["value"] <= best].min()
     return {

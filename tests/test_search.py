@@ -117,6 +117,7 @@ def test_hyperband_has_the_papers_brackets_and_promotes_the_best_third():
     assert [trial.budget for trial in trials] == [budget for size, budget in rungs for _ in range(size)]
     assert [trial.loss for trial in trials[81:108]] == sorted(trial.loss for trial in trials[:81])[:27]
     assert winner(trials).budget == 81
+    assert np.median([trial.loss for trial in trials[121:155]]) < np.median([trial.loss for trial in trials[:81]]) / 3
     assert len({tuple(trial.point) for trial in searched(bowl, method="hyperband", space=CUBE, trials=200)[0]}) == 200
 
 

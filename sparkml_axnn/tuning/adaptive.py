@@ -45,30 +45,38 @@ def tpe(space: Space, ended: Sequence[Trial], running: Sequence[Trial], seed: in
     return suggestion
 
 
-def gaussian_process(space: Space, ended: Sequence[Trial], running: Sequence[Trial], seed: int) -> list[float]:
-    """The candidate with the largest expected improvement, under a Matérn kernel with a length for each setting."""
+def _fitted_process(space: Space, ended: Sequence[Trial]) -> Any:
+    """Of the trials' losses, under a Matérn kernel with a length for each setting."""
     from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 
-    random, losses = np.random.default_rng(seed), _losses(ended)
-    points = np.array([trial.point for trial in (*ended, *running)])
+    losses, known = _losses(ended), _inputs(space, np.array([trial.point for trial in ended]))
     # A few very bad trials would otherwise set the scale, and hide the differences among the good ones.
     losses = np.log(losses - losses.min() + ((np.median(losses) - losses.min()) or np.ptp(losses) or 1))
-    losses, known = (losses - losses.mean()) / (losses.std() or 1), _inputs(space, points)
     kernel = kernels.ConstantKernel(1, (0.1, 10)) * kernels.Matern(np.ones(known.shape[1]), (0.1, 20), nu=2.5)
+    process = GaussianProcessRegressor(kernel + kernels.WhiteKernel(0.01, (1e-5, 1)))
     with warnings.catch_warnings(action="ignore"):  # of lengths at their bounds, as those of idle settings should be
-        process = GaussianProcessRegressor(kernel + kernels.WhiteKernel(0.01, (1e-5, 1))).fit(
-            known[: len(ended)], losses
-        )
-        # A running trial is believed to turn out as expected, which leaves little to gain beside it.
-        expected = process.predict(known)
-        believed = np.append(losses, expected[len(ended) :])
-        noise = process.kernel_.k2.noise_level
-        process = GaussianProcessRegressor(process.kernel_.k1, alpha=noise, optimizer=None).fit(known, believed)
-        near_best = points[random.choice(np.argsort(losses)[:3], _CANDIDATES)] + random.normal(
-            0, 0.1, (_CANDIDATES, points.shape[1])
-        )
-        candidates = np.vstack([random.random(near_best.shape), near_best.clip(0, 1)])
-        inputs = _inputs(space, candidates)
+        return process.fit(known, (losses - losses.mean()) / (losses.std() or 1))
+
+
+def expected_losses(space: Space, ended: Sequence[Trial], points: NDArray[np.float64]) -> NDArray[np.float64]:
+    """On a scale that serves only to rank the points."""
+    return np.asarray(_fitted_process(space, ended).predict(_inputs(space, points)))
+
+
+def gaussian_process(space: Space, ended: Sequence[Trial], running: Sequence[Trial], seed: int) -> list[float]:
+    """The candidate with the largest expected improvement."""
+    random, process = np.random.default_rng(seed), _fitted_process(space, ended)
+    points = np.array([trial.point for trial in (*ended, *running)])
+    known, losses = _inputs(space, points), process.y_train_
+    expected, kernel = process.predict(known), process.kernel_
+    # A running trial is believed to turn out as expected, which leaves little to gain beside it.
+    process.set_params(kernel=kernel.k1, alpha=kernel.k2.noise_level, optimizer=None)
+    process.fit(known, np.append(losses, expected[len(ended) :]))
+    near_best = points[random.choice(np.argsort(losses)[:3], _CANDIDATES)]
+    near_best = (near_best + random.normal(0, 0.1, near_best.shape)).clip(0, 1)
+    candidates = np.vstack([random.random(near_best.shape), near_best])
+    inputs = _inputs(space, candidates)
+    with warnings.catch_warnings(action="ignore"):  # of variances that rounding takes below zero
         mean, spread = process.predict(inputs, return_std=True)
     gap, spread = expected.min() - mean, np.maximum(spread, 1e-9)
     improvement = gap * norm.cdf(gap / spread) + spread * norm.pdf(gap / spread)

@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from sparkml_axnn.config import Config
 from sparkml_axnn.config.space import Space
-from sparkml_axnn.tuning import adaptive, hyperband
+from sparkml_axnn.tuning import adaptive
 from sparkml_axnn.tuning.designs import design
+from sparkml_axnn.tuning.hyperband import Hyperband
 from sparkml_axnn.tuning.trials import Trial
 
 Trials = Mapping[int, Trial]  # by number
@@ -25,10 +26,8 @@ class Search(NamedTuple):
 def new_search(config: Config, space: Space) -> Search:
     tuning, seed = config.tuning, config.seed
     if tuning.method == "hyperband":
-        brackets = hyperband.plan(space, tuning.budgets(config.model), tuning.eta, tuning.trials, seed)
-        return Search(
-            sum(sum(bracket.sizes) for bracket in brackets), lambda *known: hyperband.propose(brackets, *known)
-        )
+        brackets = Hyperband(space, tuning.budgets(config.model), tuning.eta, tuning.trials, seed)
+        return Search(brackets.size, brackets.propose)
     size, suggest = tuning.trials or _TRIALS, adaptive.SAMPLERS.get(tuning.method)
     points: NDArray[np.float64] = (
         design("sobol", space, min(_OPENING_TRIALS, max(2, size // 3)), seed)

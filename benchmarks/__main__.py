@@ -19,6 +19,7 @@ BENCHMARKS = {
     "nightly": ("nightly", "run_speed"),
     "memory": ("nightly", "run_memory"),
     "interfaces": ("interfaces", "run", "kind"),
+    "jobs": ("interfaces", "run_jobs"),
     "examples": ("examples", "run", "models", "seeds"),
     "loan_auc": ("loan_auc", "run", "seeds"),
     "workers": ("workers", "run", "seeds"),

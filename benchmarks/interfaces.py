@@ -78,3 +78,22 @@ def run(kind: str) -> list[dict]:
     ]
     spark.stop()
     return rows
+
+
+def run_jobs() -> list[dict]:
+    """The slower commands, whole, under default settings."""
+    config, command, table = load_config("conf/demo.yaml").given(), str(_BIN / "sparkml-axnn"), []
+    WORK.mkdir(exist_ok=True)
+    forest, search = WORK / "forest.yaml", WORK / "search.yaml"
+    forest.write_text(yaml.safe_dump(config | {"model": {"kind": "random_forest"}}))
+    search.write_text(yaml.safe_dump(config | {"tuning": {"trials": 6}}))
+    jobs = {
+        "train a forest": (["train", str(forest)], WORK / "forest-model"),
+        "score with it": (["score", str(WORK / "forest-model")], WORK / "scores"),
+        "tune XGBoost, 6 trials": (["tune", str(search)], MODEL),
+        "explain the winner": (["explain", str(MODEL)], WORK / "explanations"),
+    }
+    for n_rows in (2000, 100_000):
+        times = {f"{name}, s": _process([command, *job], "parquet", out, n_rows) for name, (job, out) in jobs.items()}
+        table.append({"rows": f"{n_rows:,}"} | times)
+    return table

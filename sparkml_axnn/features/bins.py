@@ -3,7 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from sparkml_axnn.jit import kernel
+from sparkml_axnn.jit import inlined, kernel
+
+_SCANNED_EDGES = 32  # Up to here, a vector pass for each edge beats a binary search for each row.
 
 
 def bin_edges(values: NDArray[np.float32], weights: NDArray[np.float64], max_bins: int) -> NDArray[np.float32]:
@@ -16,16 +18,32 @@ def bin_edges(values: NDArray[np.float32], weights: NDArray[np.float64], max_bin
     return np.unique(distinct[np.minimum(np.searchsorted(distinct, tops, side="right"), len(distinct) - 1)])
 
 
+@inlined
+def find_pieces(
+    lower: NDArray[np.floating], first: int, last: int, values: NDArray[np.floating], pieces: NDArray[np.int32]
+) -> None:
+    """Each value's piece among `first:last`; NaN gets the first. With no branch to mispredict, it is quick."""
+    for row in range(len(values)):
+        pieces[row] = first
+    if last - first <= _SCANNED_EDGES:
+        for piece in range(first + 1, last):
+            edge = lower[piece]
+            for row in range(len(values)):
+                pieces[row] += values[row] >= edge
+        return
+    remaining = last - first
+    while remaining > 1:
+        half = remaining // 2
+        for row in range(len(values)):
+            pieces[row] += half * (values[row] >= lower[np.uint64(pieces[row] + half)])
+        remaining -= half
+
+
 @kernel
 def bins_of(values: NDArray[np.floating], edges: NDArray[np.floating]) -> NDArray[np.uint32]:
-    """Each value's bin, and one past the last for NaN. With no branch to mispredict, it far outruns `searchsorted`."""
-    bins, span = np.zeros(len(values), np.uint32), len(edges) + 1
-    while span > 1:
-        half = np.uint32(span // 2)
-        for row in range(len(values)):
-            bins[row] += half * np.uint32(values[row] >= edges[bins[row] + half - np.uint32(1)])
-        span -= span // 2
+    """Each value's bin, and one past the last for NaN."""
+    pieces = np.empty(len(values), np.int32)
+    find_pieces(edges, -1, len(edges), values, pieces)  # The first piece's lower end is never read.
     for row in range(len(values)):
-        if np.isnan(values[row]):
-            bins[row] = len(edges) + 1
-    return bins
+        pieces[row] = len(edges) + 1 if np.isnan(values[row]) else pieces[row] + 1
+    return pieces.view(np.uint32)

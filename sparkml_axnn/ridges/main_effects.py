@@ -7,10 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sparkml_axnn.jit import inlined, kernel
+from sparkml_axnn.features.bins import find_pieces
+from sparkml_axnn.jit import kernel
 from sparkml_axnn.predictor import Arrays, Reference
-
-_SCANNED_EDGES = 32  # Up to here, a vector pass for each edge beats a binary search for each row.
 
 
 class Curve(NamedTuple):
@@ -106,27 +105,6 @@ class MainEffectsExplainer:
 def by_column(matrix: NDArray[np.float32]) -> NDArray[np.float32]:
     """(columns, rows), in the one layout that the kernels are compiled for."""
     return np.require(matrix.T, requirements=["C", "W"])
-
-
-@inlined
-def find_pieces(
-    lower: NDArray[np.float32], first: int, last: int, values: NDArray[np.float32], pieces: NDArray[np.int32]
-) -> None:
-    """Each value's piece among `first:last`; NaN gets the first."""
-    for row in range(len(values)):
-        pieces[row] = first
-    if last - first <= _SCANNED_EDGES:
-        for piece in range(first + 1, last):
-            edge = lower[piece]
-            for row in range(len(values)):
-                pieces[row] += values[row] >= edge
-        return
-    remaining = last - first
-    while remaining > 1:
-        half = remaining // 2
-        for row in range(len(values)):
-            pieces[row] += half * (values[row] >= lower[pieces[row] + half])
-        remaining -= half
 
 
 @kernel

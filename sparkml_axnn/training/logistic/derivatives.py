@@ -10,8 +10,9 @@ from scipy.special import expit
 from sparkml_axnn.engine.rows import Batches
 from sparkml_axnn.examples.encoded import Examples
 from sparkml_axnn.examples.split import TRAIN
+from sparkml_axnn.features.bins import find_pieces
 from sparkml_axnn.jit import kernel
-from sparkml_axnn.ridges.main_effects import MainEffects, by_column, find_pieces
+from sparkml_axnn.ridges.main_effects import MainEffects, by_column
 from sparkml_axnn.training.logistic.terms import Term
 
 _BLOCK_ROWS = 2048  # so that the slots of a block stay in cache

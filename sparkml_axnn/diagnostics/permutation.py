@@ -17,6 +17,7 @@ from sparkml_axnn.diagnostics.response import Response, check_choice, check_coun
 from sparkml_axnn.errors import InputError
 from sparkml_axnn.examples.encoded import Examples
 from sparkml_axnn.examples.histogram import area_under_curve
+from sparkml_axnn.examples.sampling import sample_examples
 from sparkml_axnn.features.bins import bins_of
 
 _AUC_BINS = 2048
@@ -36,7 +37,9 @@ def permutation_importance(
     check_choice("metric", metric := metric or metrics[0], metrics)
     check_count("repeats", repeats, 1, 100)
     names, player_of = players(bundle, by, names)
-    edges = _auc_edges(response.predict(portfolio.sample.matrix)) if metric == "auc" else np.empty(0)
+    edges = np.empty(0)
+    if metric == "auc":
+        edges = _auc_edges(response.predict(sample_examples(portfolio.examples, 2 * _AUC_BINS, 0).matrix))
     sums, weight = portfolio.shuffled(seed).fold(_Shuffles(response, player_of, repeats, metric, edges, seed))
     if metric == "auc" and not sums[0, 0].sum(axis=0).all():
         raise InputError("The data has only one outcome, so it has no AUC. Use other rows, or the metric `log_loss`.")

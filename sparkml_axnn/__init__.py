@@ -27,6 +27,7 @@ if TYPE_CHECKING:
         slim,
     )
     from sparkml_axnn.model import Model, import_model, load, train, tune
+    from sparkml_axnn.validating import monitor, report
 
 __all__ = [
     "Config",
@@ -47,15 +48,18 @@ __all__ = [
     "lime",
     "load",
     "mean_contributions",
+    "monitor",
     "partial_dependence",
     "partial_dependence_2d",
     "permutation_importance",
     "plots",
+    "report",
     "slim",
     "train",
     "tune",
 ]
 _MODULES = {"Config": "config"} | dict.fromkeys(("Model", "import_model", "load", "train", "tune"), "model")
+_MODULES |= dict.fromkeys(("monitor", "report"), "validating")
 
 
 def __getattr__(name: str) -> Any:

@@ -43,6 +43,25 @@ def make_book(n=3000, seed=0):
     return book.assign(bad=(rng.logistic(size=n) < log_odds).astype(int))
 
 
+def scorecard_book(n, seed=0, intercept=-2.5):
+    """A linear logit fits it exactly, and its protected columns and months have no effect."""
+    rng = np.random.default_rng(seed)
+    book = pd.DataFrame(
+        {
+            "loan_id": np.arange(n),
+            "x": rng.normal(size=n),
+            "z": rng.normal(size=n),
+            "home": rng.choice(["rent", "own", "other"], n, p=[0.5, 0.4, 0.1]),
+            "sex": rng.choice(["F", "M"], n),
+            "age": rng.integers(18, 80, n),
+            "month": pd.to_datetime({"year": 2020, "month": rng.integers(1, 13, n), "day": 1}),
+            "weight": rng.choice([0.5, 1, 3], n),
+        }
+    )
+    log_odds = intercept + 0.9 * book["x"] + 0.5 * book["z"] + 0.4 * (book["home"] == "rent")
+    return book.assign(bad=(rng.logistic(size=n) < log_odds).astype(int))
+
+
 def config(**sections):
     """Each keyword is merged into its section; None removes a section or a key."""
     settings = {

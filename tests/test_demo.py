@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -33,6 +35,9 @@ def test_the_demo_prints_metrics_and_reasons_and_comes_near_the_truth(cli, tmp_p
     assert f"{model.metrics['test']['auc']:.4f}" in result.out
     assert result.out.count(", adverse") == 3
     assert "No credit file" in result.out
+    figures = json.loads((tmp_path / "report.json").read_text())
+    assert [line["model"] for line in figures["tables"]["comparison"]] == ["xgboost", "logistic", "forest", "axnn"]
+    assert figures["passed"]
     assert cli("verify", tmp_path / "model", "--scores", tmp_path / "scores").status == 0
     assert cli("revise", tmp_path / "model", tmp_path / "demo.yaml", "--out", tmp_path / "same").status == 0
     assert sa.load(tmp_path / "same").model_id == model.model_id

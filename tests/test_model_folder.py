@@ -24,6 +24,7 @@ def test_a_saved_model_comes_back_whole(model, book, folder):
     assert sorted(path.name for path in folder.iterdir()) == [
         "booster.json",
         "manifest.json",
+        "profile.json",
         "reference.parquet",
         "trees.npz",
     ]

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy.special import expit, logit
 
 from sparkml_axnn.config import Config
+from sparkml_axnn.config.decision import LEAST_SCORE
 from sparkml_axnn.features.encoder import Encoder
 from sparkml_axnn.predictor import Predictor, Reference, digest
 from sparkml_axnn.reasons.codebook import Wording
@@ -33,6 +34,10 @@ class Bundle:
     def inputs(self) -> list[str]:
         """The columns that scoring computes from."""
         return list(dict.fromkeys(self.encoder.names + [rule.column for rule in self.config.decision.no_score]))
+
+    @property
+    def reason_slots(self) -> int:
+        return self.config.reasons.top + any(wording.inquiries for wording in self.wordings)
 
     @cached_property
     def rules(self) -> Rules:
@@ -59,10 +64,21 @@ class Bundle:
         log_odds = self.to_log_odds(margin, float(np.finfo(np.float64).eps))
         return np.asarray(np.logaddexp(0, log_odds) - label * log_odds)
 
+    def to_points(self, score: NDArray[np.float64]) -> NDArray[np.float64]:
+        scale, least = self.config.decision.points, float(np.finfo(np.float64).eps) if self.is_log_odds else LEAST_SCORE
+        assert scale is not None
+        return np.asarray(scale.offset - scale.factor * logit(np.clip(score, least, 1 - least)))
+
     def is_adverse(self, score: NDArray[np.float64]) -> NDArray[np.bool_]:
         if self.cutoff is None:
             return np.zeros(len(score), np.bool_)
-        return self.config.decision.sign * (score - self.cutoff) > 0
+        decision = self.config.decision
+        if decision.cutoff_points is not None:  # so that the written points and the decision never differ by rounding
+            return decision.sign * (decision.cutoff_points - self.to_points(score)) > 0
+        return decision.sign * (score - self.cutoff) > 0
+
+    def gets_reasons(self, score: NDArray[np.float64]) -> NDArray[np.bool_]:
+        return self.is_adverse(score) | (self.cutoff is None)
 
     @cached_property
     def predictor_id(self) -> str:
@@ -73,7 +89,7 @@ class Bundle:
     @cached_property
     def model_id(self) -> str:
         config = self.config
-        settings = {
+        settings: dict[str, Any] = {
             "predictor": self.predictor_id,
             "id": config.data.id,
             "keep": config.data.keep,
@@ -84,4 +100,6 @@ class Bundle:
             "top": config.reasons.top,
             "codes": [asdict(wording) for wording in self.wordings],
         }
+        if config.decision.points:
+            settings["points"] = [config.decision.points.model_dump(), config.decision.cutoff_points]
         return digest(settings, self.reference or ())

@@ -22,14 +22,14 @@ from sparkml_axnn.reasons.codebook import Wording
 
 FORMAT_VERSION = 1
 MANIFEST, REFERENCE, BOOSTER, SCORECARD = "manifest.json", "reference.parquet", "booster.json", "scorecard.csv"
-RULES, LIGHTGBM = "rules.txt", "lightgbm.txt"
+RULES, LIGHTGBM, PROFILE = "rules.txt", "lightgbm.txt", "profile.json"
 SEARCH_FILES = TRIALS, WINNER, PROGRESS_PLOT, SETTINGS_PLOT = (
     "trials.csv",
     "winner.yaml",
     "search_progress.png",
     "search_settings.png",
 )
-DATA_FILES = (*(form.file for form in FORMS), REFERENCE, BOOSTER, LIGHTGBM, SCORECARD, RULES, *SEARCH_FILES)
+DATA_FILES = (*(form.file for form in FORMS), REFERENCE, PROFILE, BOOSTER, LIGHTGBM, SCORECARD, RULES, *SEARCH_FILES)
 
 
 def describe(bundle: Bundle) -> dict[str, Any]:

@@ -12,6 +12,8 @@ from sparkml_axnn.bundle.contents import Bundle
 from sparkml_axnn.bundle.forms import form_of
 from sparkml_axnn.predictor import Ranking, Sampler
 from sparkml_axnn.reasons.codebook import Codebook
+from sparkml_axnn.reasons.ranking import NO_REASON, rank_reasons
+from sparkml_axnn.trees.explainer import TreeExplainer
 
 _BUILDING = threading.Lock()
 
@@ -30,12 +32,25 @@ class Prepared:
         self.code_order = np.argsort(self.codebook.codes)
         is_inquiries = np.array([wording.inquiries for wording in bundle.wordings])
         self.ranking = Ranking(bundle.config.decision.sign, bundle.config.reasons.top, is_inquiries)
+        self._slots = bundle.reason_slots
+
+    @property
+    def is_slow(self) -> bool:
+        """Whether a loan's reasons take milliseconds, not microseconds."""
+        explainer = self.explainer
+        return isinstance(explainer, Sampler) or (isinstance(explainer, TreeExplainer) and explainer.has_deep_trees)
 
     def figures(self, matrix: NDArray[np.float32]) -> list[NDArray[np.float64]]:
         """(codes, rows) contributions, then any standard errors."""
         if isinstance(self.explainer, Sampler):
             return [values.T for values in self.explainer.estimates(matrix, self.ranking)]
         return [self.explainer.contributions(matrix).T]
+
+    def reasons(self, contributions: NDArray[np.float64]) -> NDArray[np.int32]:
+        """(slots, rows) codes, or NO_REASON."""
+        reasons = np.full((self._slots, contributions.shape[1]), NO_REASON, np.int32)
+        rank_reasons(contributions, *self.ranking, self.explainer.noise, self.code_order, reasons)
+        return reasons
 
 
 @dataclass(frozen=True)

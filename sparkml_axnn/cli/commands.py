@@ -20,6 +20,7 @@ from sparkml_axnn.cli.options import (
     Overwrite,
     Where,
 )
+from sparkml_axnn.cli.validate import monitor, report
 from sparkml_axnn.config import load_config, load_revision
 from sparkml_axnn.version import __version__
 
@@ -208,22 +209,25 @@ def verify(
     print(f"Verified against model {bundle.model_id}: {findings.rows:,} of {findings.rows:,} rows match.")
 
 
-app.command()(explain)
+for command in (explain, report, monitor):
+    app.command()(command)
 
 
 @app.command()
 def demo(
-    out: Annotated[str, Option(metavar="DIR", help="The folder for the loans, config, model and scores.")],
+    out: Annotated[str, Option(metavar="DIR", help="The folder for the loans, config, models, scores and report.")],
     rows: Annotated[int, Option(min=1000, help="How many loans to make.")] = 200_000,
     overwrite: Overwrite = False,
     master: Master = None,
     conf: Conf = None,
 ) -> None:
-    """Make a synthetic loan book, then train on it and score it."""
-    from sparkml_axnn.demo.run import run_demo
+    """Make a synthetic loan book, train four kinds of model on it, score it, and write their report."""
+    from sparkml_axnn.demo.run import REPORT, run_demo
 
     context = Context(master, conf)
-    model, loans = run_demo(context.spark, rows, context.locate(out), overwrite=overwrite)
+    model, loans, document = run_demo(context.spark, rows, context.locate(out), overwrite=overwrite)
     display.show_metrics(model.metrics)
     for loan in loans:
         display.show_loan(loan, model.config.data.id)
+    display.show_findings(document)
+    log.info("The report is %s.", context.locate(out) / REPORT)

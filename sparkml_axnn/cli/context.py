@@ -1,7 +1,7 @@
 """What commands do around their job: start Spark, open the data, guard the output."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -14,6 +14,7 @@ from sparkml_axnn.io.store import Location, is_remote, locate
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
+    from sparkml_axnn.bundle import Bundle
     from sparkml_axnn.engine.spark import SparkRows
     from sparkml_axnn.model import Model
 
@@ -46,6 +47,25 @@ class Context:
         from sparkml_axnn.model import load
 
         return load(self.locate(path).path)
+
+    def load_named(self, paths: Sequence[str]) -> dict[str, "Bundle"]:
+        """By their folders' names, or their paths where those repeat."""
+        names = [self.locate(path).name for path in paths]
+        return {
+            name if names.count(name) == 1 else path: self.load(path).bundle
+            for name, path in zip(names, paths, strict=True)
+        }
+
+    def portfolio(
+        self, data: str, where: str | None, bundles: Iterable["Bundle"]
+    ) -> tuple["SparkRows", list[Location]]:
+        """Its rows, read as the first model's config says, and the places that no output may overlap."""
+        from sparkml_axnn.io.reading import files_read, read_rows, source_locations
+
+        first, *others = bundles
+        config, inputs = first.config, [name for own in (first, *others) for name in own.inputs]
+        rows = read_rows(self.spark, data, config.data.csv, verbatim=config.code_columns(inputs))
+        return rows.where(where) if where else rows, [*source_locations(data), *files_read(rows)]
 
     def check_model_output(self, out: str, overwrite: bool, reads: Sequence[str] = ()) -> None:
         from sparkml_axnn.model import MODEL_FOLDER

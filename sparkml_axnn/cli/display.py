@@ -1,11 +1,14 @@
 """Results, printed for people. Users' text is never read as markup."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
+
+if TYPE_CHECKING:
+    from sparkml_axnn.reporting.document import Document
 
 
 def _cell(value: Any) -> Text:
@@ -32,6 +35,13 @@ def show_settings(title: str, settings: Mapping[str, Any]) -> None:
 
 def show_counts(title: str, counts: Mapping[str, int]) -> None:
     _print(title, ["", "loans"], [[name.replace("_", " "), count] for name, count in counts.items()])
+
+
+def show_findings(document: "Document") -> None:
+    header = ["", "model", "finding"] if any(own.model for own in document.findings) else ["", "finding"]
+    _print(
+        document.verdict, header, [[own.level, *[own.model] * (len(header) - 2), own.text] for own in document.findings]
+    )
 
 
 def show_loan(loan: Mapping[str, Any], ids: Sequence[str]) -> None:

@@ -44,7 +44,6 @@ def explain(
     conf: Conf = None,
 ) -> None:
     """Write a model's importance, curves and interactions over a portfolio, as tables and plots."""
-    from sparkml_axnn.io.reading import files_read, read_rows, source_locations
     from sparkml_axnn.reporting import explain as job
 
     settings = Settings(scale.value, grid, top, repeats, sample, slow_sample, seed)
@@ -52,19 +51,10 @@ def explain(
         raise InputError("With --id, only --seed and --where apply: the other options are about a whole portfolio.")
     context, paths = Context(master, conf), [model, *(against or [])]
     folders, destination = [context.locate(path) for path in paths], context.locate(out)
-    names = [folder.name for folder in folders]
-    bundles = {
-        name if names.count(name) == 1 else path: context.load(path).bundle
-        for name, path in zip(names, paths, strict=True)
-    }
+    bundles = context.load_named(paths)
     check_destination(destination, job.EXPLANATION_FOLDER, overwrite=overwrite, inputs=folders)
-    bundle = next(iter(bundles.values()))
-    config, inputs = bundle.config, [name for own in bundles.values() for name in own.inputs]
-    rows = read_rows(context.spark, data, config.data.csv, verbatim=config.code_columns(inputs))
-    check_destination(
-        destination, job.EXPLANATION_FOLDER, overwrite=overwrite, inputs=[*source_locations(data), *files_read(rows)]
-    )
-    rows = rows.where(where) if where else rows
+    bundle, (rows, read) = next(iter(bundles.values())), context.portfolio(data, where, bundles.values())
+    check_destination(destination, job.EXPLANATION_FOLDER, overwrite=overwrite, inputs=read)
     outputs = (
         job.explain_loan(rows, bundle, loan_id, settings) if loan_id else job.explain_portfolio(rows, bundles, settings)
     )

@@ -9,13 +9,20 @@ from typing import Any, ClassVar, NamedTuple
 import yaml
 from pydantic import ValidationError
 
+from sparkml_axnn.config.decision import CUTOFF_KEYS
 from sparkml_axnn.config.sections import DRAWN_REFERENCES, Config
 from sparkml_axnn.errors import InputError, listing
 
 log = logging.getLogger(__name__)
 
 ConfigSource = Config | Mapping[str, Any] | str | os.PathLike[str]
-_REVISABLE = {"decision": None, "reasons": None, "data": ("path", "where", "csv", "keep")}
+_REVISABLE = {
+    "decision": None,
+    "reasons": None,
+    "gates": None,
+    "monitoring": None,
+    "data": ("path", "where", "csv", "date_format", "keep"),
+}
 
 
 class _TextLoader(yaml.SafeLoader):
@@ -92,8 +99,8 @@ def load_revision(current: Config, source: ConfigSource) -> Revision:
     for name, section in changes.items():
         before = merged.get(name)
         if isinstance(section, dict) and isinstance(before, dict):
-            if {"cutoff", "adverse_rate"} & set(section):
-                before = before | {"cutoff": None, "adverse_rate": None}
+            if set(CUTOFF_KEYS) & set(section):
+                before = before | dict.fromkeys(CUTOFF_KEYS)
             if section.get("reference") not in (None, *DRAWN_REFERENCES):
                 before = before | {"reference_rows": None}
             merged[name] = before | section

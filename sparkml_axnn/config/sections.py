@@ -7,8 +7,10 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, SerializeAsAny, field_validator, model_validator
 
 from sparkml_axnn.config.base import OneOrMore, Section, Value
+from sparkml_axnn.config.decision import Decision
 from sparkml_axnn.config.kinds import settings_of_kind
 from sparkml_axnn.config.models import ModelSettings, XGBoostSettings
+from sparkml_axnn.config.operations import Gates, Monitoring
 from sparkml_axnn.config.tuning import Tuning
 from sparkml_axnn.errors import listing
 
@@ -34,6 +36,7 @@ class Data(Section):
     path: str | None = None
     where: str | None = None
     csv: Csv = Csv()
+    date_format: str | None = None
     id: Names = []
     bad: OneOrMore[Value] = []
     task: Literal["binary", "regression"] = "binary"
@@ -125,35 +128,6 @@ class Compute(Section):
     allreduce: Literal["auto", "builtin", "horovod"] = "auto"
 
 
-class NoScoreRule(Section):
-    column: str
-    values: Annotated[OneOrMore[Value | None], Field(min_length=1)]
-    code: str
-    text: str
-
-
-class Decision(Section):
-    cutoff: float | None = None
-    adverse_rate: float | None = Field(default=None, gt=0, lt=1)
-    adverse: Literal["above", "below"] = "above"
-    no_score: list[NoScoreRule] = []
-
-    @property
-    def decides(self) -> bool:
-        return self.cutoff is not None or self.adverse_rate is not None
-
-    @property
-    def sign(self) -> int:
-        """+1 where a higher score is worse for the customer."""
-        return 1 if self.adverse == "above" else -1
-
-    @model_validator(mode="after")
-    def _one_cutoff(self) -> Self:
-        if self.cutoff is not None and self.adverse_rate is not None:
-            raise ValueError("give `cutoff` or `adverse_rate`, not both.")
-        return self
-
-
 class Code(Section):
     features: Annotated[Names, Field(min_length=1)]
     text: str | None = None
@@ -211,6 +185,8 @@ class Config(Section):
     compute: Compute = Compute()
     decision: Decision = Decision()
     reasons: Reasons = Reasons()
+    gates: Gates = Gates()
+    monitoring: Monitoring = Monitoring()
     import_: Import = Field(default=Import(), alias="import")
     tuning: Tuning = Tuning()
     seed: int = Field(default=0, ge=0, lt=2**31)
@@ -224,12 +200,21 @@ class Config(Section):
         return self.reference in DRAWN_REFERENCES
 
     @property
+    def risk_sign(self) -> int:
+        """+1 where risk, as `monotone` means it, rises with the margin."""
+        return 1 if self.data.task == "binary" else self.decision.sign
+
+    @property
     def passed_through(self) -> list[str]:
         return list(dict.fromkeys(self.data.id + self.data.keep))
 
     def code_columns(self, inputs: list[str]) -> list[str]:
         """The columns whose digits are names, not amounts."""
         return [name for name in self.passed_through if name not in inputs] + self.data.categorical
+
+    def with_data(self, **changes: Any) -> "Config":
+        """For one step's own use: the changes are not validated."""
+        return self.model_copy(update={"data": self.data.model_copy(update=changes)})
 
     def untuned(self) -> "Config":
         """Without the section that only `tune` reads. The column that it groups folds by is still no input."""
@@ -246,7 +231,12 @@ class Config(Section):
     def _sections_agree(self) -> Self:
         binary, cutoff = self.data.task == "binary", self.decision.cutoff
         if binary and cutoff is not None and not 0 < cutoff < 1:
-            raise ValueError(f"decision.cutoff is a probability, so it must lie between 0 and 1; got {cutoff:g}.")
+            raise ValueError(
+                f"decision.cutoff is a probability, so it must lie between 0 and 1; got {cutoff:g}. "
+                "For points, use decision.cutoff_points."
+            )
+        if self.decision.points and not binary:
+            raise ValueError("decision.points is a scale of odds, so it is for binary tasks only.")
         if self.reference == "cutoff" and not self.decision.decides:
             raise ValueError("the `cutoff` reference needs decision.cutoff or decision.adverse_rate.")
         self.model.check(task=self.data.task, device=self.compute.device)

@@ -23,8 +23,12 @@ model:
 
 decision:
   adverse_rate: 0.15
+  points: {base_score: 600, base_odds: 50, pdo: 20}
   no_score:
     - {column: fico, values: [-9, null], code: N01, text: No credit file}
+
+monitoring:
+  ignore: [calendar_month]  # One night's loans all share it.
 
 reasons:
   top: 4

@@ -19,10 +19,10 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import csc_array
 
-from sparkml_axnn.diagnostics.axes import Axis, grid_of
 from sparkml_axnn.diagnostics.dependence import curves_table
 from sparkml_axnn.diagnostics.portfolio import Portfolio
 from sparkml_axnn.diagnostics.response import Response, players, recorded
+from sparkml_axnn.examples.axes import Axis, grid_of
 from sparkml_axnn.examples.encoded import Examples
 from sparkml_axnn.features.bins import bins_of
 from sparkml_axnn.whatif import Matrix

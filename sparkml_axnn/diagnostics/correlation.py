@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sparkml_axnn.diagnostics.axes import Axis
 from sparkml_axnn.diagnostics.portfolio import Portfolio
 from sparkml_axnn.diagnostics.response import recorded
+from sparkml_axnn.examples.axes import Axis
 
 TOO_CORRELATED = 0.7
 _TOO_PREDICTABLE = 0.8  # R-squared from all the other numbers: a variance inflation factor of 5

@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sparkml_axnn.diagnostics.axes import Axis, grid_of
 from sparkml_axnn.diagnostics.correlation import pair_correlations, too_correlated_with
 from sparkml_axnn.diagnostics.portfolio import Portfolio
 from sparkml_axnn.diagnostics.response import Response, players, recorded
 from sparkml_axnn.errors import InputError
+from sparkml_axnn.examples.axes import Axis, grid_of
 from sparkml_axnn.examples.encoded import Examples
 from sparkml_axnn.jit import kernel
 from sparkml_axnn.whatif import Dependence, Grid

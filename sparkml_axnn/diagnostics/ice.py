@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from sparkml_axnn.diagnostics.axes import grid_of
 from sparkml_axnn.diagnostics.loans import Loans
 from sparkml_axnn.diagnostics.portfolio import Portfolio
 from sparkml_axnn.diagnostics.response import Response, check_count, players, recorded
+from sparkml_axnn.examples.axes import grid_of
 from sparkml_axnn.examples.sampling import sample_examples
 
 MAX_CURVES = 10_000

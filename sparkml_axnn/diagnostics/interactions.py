@@ -43,3 +43,14 @@ def _h(found: Surfaces, pair: int) -> tuple[float, float]:
         if absolute > _ROUNDING * (whole + abs(found.means.total[0]))
         else (0, 0)
     )
+
+
+def most_pair_features(response: Response) -> int:
+    """How many of the most important features a job takes the pairs of."""
+    return 300 if response.depends_fast else 15
+
+
+def strongest_pairs(portfolio: Portfolio, table: pd.DataFrame, count: int, grid: int) -> list[list[str]]:
+    """For drawing: the feature with more numbers comes first, to go along the axis."""
+    pairs = table[["feature_1", "feature_2"]].head(count).to_numpy()
+    return [sorted(pair, key=lambda name: -len(portfolio.spread(name).axis(grid).numbers)) for pair in pairs]

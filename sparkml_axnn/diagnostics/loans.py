@@ -8,7 +8,6 @@ import numpy as np
 import pyarrow as pa
 
 from sparkml_axnn.bundle import Bundle
-from sparkml_axnn.diagnostics.portfolio import has_column
 from sparkml_axnn.engine import Rows
 from sparkml_axnn.engine.local import LocalRows
 from sparkml_axnn.engine.rows import Batches
@@ -30,7 +29,7 @@ def gather(rows: Rows, bundle: Bundle, wanted_id: Sequence[str] = ()) -> Loans:
     """All the rows, or those whose leading id columns equal `wanted_id`."""
     ids = bundle.config.data.id
     check_id(bundle, wanted_id)
-    ids = ids if wanted_id or all(has_column(rows, name) for name in ids) else []
+    ids = ids if wanted_id or all(map(rows.has, ids)) else []
     if not wanted_id and (count := rows.count()) > MAX_LOANS:
         raise InputError(
             f"At most {MAX_LOANS:,} loans are explained one by one; got {count:,}. `score` does any number."

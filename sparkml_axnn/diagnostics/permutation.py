@@ -18,7 +18,7 @@ from sparkml_axnn.errors import InputError
 from sparkml_axnn.examples.encoded import Examples
 from sparkml_axnn.examples.histogram import area_under_curve
 from sparkml_axnn.examples.sampling import sample_examples
-from sparkml_axnn.features.bins import bins_of
+from sparkml_axnn.features.bins import bins_of, parting_edges
 
 _AUC_BINS = 2048
 
@@ -39,7 +39,8 @@ def permutation_importance(
     names, player_of = players(bundle, by, names)
     edges = np.empty(0)
     if metric == "auc":
-        edges = _auc_edges(response.predict(sample_examples(portfolio.examples, 2 * _AUC_BINS, 0).matrix))
+        sample = sample_examples(portfolio.examples, 2 * _AUC_BINS, 0)
+        edges = parting_edges(response.predict(sample.matrix), sample.weight, _AUC_BINS)
     sums, weight = portfolio.shuffled(seed).fold(_Shuffles(response, player_of, repeats, metric, edges, seed))
     if metric == "auc" and not sums[0, 0].sum(axis=0).all():
         raise InputError("The data has only one outcome, so it has no AUC. Use other rows, or the metric `log_loss`.")
@@ -54,15 +55,6 @@ def permutation_importance(
     table = table.sort_values("importance", ascending=False, kind="stable")
     scale = "fall in auc" if metric == "auc" else f"rise in {metric}"
     return recorded(table, scale, portfolio.n_rows, response.swap_method, baseline=figures[0, 0], repeats=repeats)
-
-
-def _auc_edges(margins: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Halfway between margins, so that rounding never parts the rows that tie."""
-    margins = np.sort(margins)
-    gaps = np.flatnonzero(np.diff(margins) > 1e-6 * np.abs(margins).max())
-    if len(gaps) > _AUC_BINS:
-        gaps = np.unique(gaps[np.searchsorted(gaps, np.linspace(0, gaps[-1], _AUC_BINS - 1))])
-    return np.asarray((margins[gaps] + margins[gaps + 1]) / 2)
 
 
 @dataclass(frozen=True)

@@ -10,26 +10,20 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from sparkml_axnn.bundle import Bundle
-from sparkml_axnn.diagnostics.axes import Axis, Spread
 from sparkml_axnn.diagnostics.response import check_count
 from sparkml_axnn.engine import Rows
 from sparkml_axnn.engine.local import LocalRows
+from sparkml_axnn.engine.rows import Sums
 from sparkml_axnn.errors import InputError
+from sparkml_axnn.examples.axes import Axis, Spread
 from sparkml_axnn.examples.carrying import check_inputs
 from sparkml_axnn.examples.encoded import Examples, encoded_examples
 from sparkml_axnn.examples.sampling import sample_examples, weighted_sample
-from sparkml_axnn.features.names import folded_name
+from sparkml_axnn.examples.split import Splitter
 from sparkml_axnn.predictor import Reference
 
-GRID_ROWS = 20_000  # the sample that places grid points; it decides no other figure but correlations
+GRID_ROWS = 20_000  # the sample that places grid points, and serves correlations, ATDEV and SLIM's knots
 MAX_SAMPLE, MAX_GRID = 1_000_000, 1000
-
-
-class Sums(tuple[NDArray[Any], ...]):
-    """Arrays that merge across batches by adding."""
-
-    def __add__(self, other: "Sums") -> "Sums":  # type: ignore[override]
-        return Sums(ours + theirs for ours, theirs in zip(self, other, strict=True))
 
 
 @dataclass(frozen=True)
@@ -82,25 +76,27 @@ def _summarised(summarise: Callable[[Examples], tuple[NDArray[Any], ...]], batch
     return Sums(summarise(Examples.of(batch)))
 
 
-def has_column(rows: Rows, name: str) -> bool:
-    return folded_name(name) in map(folded_name, rows.columns)
-
-
 @contextmanager
 def open_portfolio(
-    rows: Rows, bundle: Bundle, sample: int | None = None, *, with_labels: bool = False, seed: int = 0
+    rows: Rows,
+    bundle: Bundle,
+    sample: int | None = None,
+    *,
+    with_labels: bool = False,
+    seed: int = 0,
+    splitter: Splitter | None = None,
 ) -> Iterator[Portfolio]:
     check_count("seed", seed, 0, 2**31)
     check_inputs(rows, bundle)
     config = bundle.config
-    if config.data.weight and not has_column(rows, config.data.weight):
+    if config.data.weight and not rows.has(config.data.weight):
         raise InputError(
             f"The model weighs rows by '{config.data.weight}', which the data lacks. "
             "Add that column, with 1 in each row if they weigh the same."
         )
-    if not all(has_column(rows, name) for name in config.data.id):  # Ids only help to draw samples.
-        config = config.model_copy(update={"data": config.data.model_copy(update={"id": []})})
-    with encoded_examples(rows, config, bundle.encoder, None, with_labels=with_labels) as examples:
+    if not all(map(rows.has, config.data.id)):  # Ids only help to draw samples.
+        config = config.with_data(id=[])
+    with encoded_examples(rows, config, bundle.encoder, splitter, with_labels=with_labels) as examples:
         portfolio = Portfolio(bundle.for_workers(), examples)
         if not portfolio.n_rows:
             raise InputError("The data has no rows that can be scored.")

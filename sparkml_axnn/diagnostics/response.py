@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 
 from sparkml_axnn.bundle import Bundle
 from sparkml_axnn.bundle.forms import form_of
+from sparkml_axnn.config.decision import LEAST_SCORE
 from sparkml_axnn.errors import InputError, listing, suggestion
 from sparkml_axnn.features.names import folded_name
 from sparkml_axnn.reasons.codebook import Codebook
 from sparkml_axnn.whatif import Dependence, Grid, Matrix, Other, depend_by_swapping, only, swap_by_predicting
 
 SCALES = ("margin", "score", "log_odds")
-_LEAST_SCORE = 1e-6  # A forest can be sure, and one infinite log-odds would swamp a mean.
 
 
 def check_choice(name: str, given: object, choices: Sequence[str]) -> None:
@@ -74,9 +74,7 @@ class Response:
     def _rescaled(self, margins: NDArray[np.float64]) -> NDArray[np.float64]:
         if self._equals_margin:
             return margins
-        return (
-            self.bundle.to_score(margins) if self.scale == "score" else self.bundle.to_log_odds(margins, _LEAST_SCORE)
-        )
+        return self.bundle.to_score(margins) if self.scale == "score" else self.bundle.to_log_odds(margins, LEAST_SCORE)
 
     def predict(self, matrix: Matrix) -> NDArray[np.float64]:
         return self._rescaled(self.bundle.predictor.predict(matrix))

@@ -133,7 +133,7 @@ def _grams(
     *,
     held_out: bool = False,
 ) -> Gram:
-    return portfolio.fold(partial(_sum_grams, response, splines, paths, held_out))[0]
+    return np.asarray(portfolio.fold(partial(_sum_grams, response, splines, paths, held_out))[0])
 
 
 def _sum_grams(

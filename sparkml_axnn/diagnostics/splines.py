@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sparkml_axnn.diagnostics.axes import Axis
+from sparkml_axnn.examples.axes import Axis
 from sparkml_axnn.whatif import Matrix
 
 _PENALTIES = 10.0 ** np.arange(-2, 5)  # in rows

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy.linalg import cholesky, solve_triangular
 from scipy.sparse import csc_array
 
-from sparkml_axnn.diagnostics.axes import Axis, number_text
+from sparkml_axnn.examples.axes import Axis, number_text
 from sparkml_axnn.examples.encoded import Examples
 from sparkml_axnn.whatif import Matrix
 

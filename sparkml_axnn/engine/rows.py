@@ -13,11 +13,25 @@ import pyarrow as pa
 
 from sparkml_axnn.config.sections import Compute
 from sparkml_axnn.engine.pools import Pool
-from sparkml_axnn.features.names import bind
+from sparkml_axnn.features.names import bind, folded_name
 
 
 class Mergeable(Protocol):
     def __add__(self, other: Self, /) -> Self: ...
+
+
+class Sums(tuple[Any, ...]):
+    """Arrays, or other summaries, that merge item by item."""
+
+    def __add__(self, other: "Sums") -> "Sums":  # type: ignore[override]
+        return Sums(ours + theirs for ours, theirs in zip(self, other, strict=True))
+
+
+class Keyed(dict[Any, Any]):
+    """Summaries that merge key by key."""
+
+    def __add__(self, other: "Keyed") -> "Keyed":
+        return Keyed({**self, **other} | {key: self[key] + other[key] for key in self.keys() & other.keys()})
 
 
 Summary = TypeVar("Summary", bound=Mergeable)
@@ -77,6 +91,9 @@ class Rows(ABC):
     def select(self, names: Iterable[str]) -> Self:
         return self.take(list(bind(self.columns, names).items()))
 
+    def has(self, name: str) -> bool:
+        return folded_name(name) in map(folded_name, self.columns)
+
     def respelled(self, names: Iterable[str]) -> Self:
         """All columns, with the named ones spelled as given."""
         spelling = {position: name for name, position in bind(self.columns, names).items()}
@@ -109,9 +126,10 @@ class Rows(ABC):
     def fold_partitions(self, summarise: Callable[[Batches], Iterable[Summary]]) -> Summary | None:
         """The sum of all the summaries that `summarise` yields for each partition; None for none."""
 
-    def fold(self, summarise: Callable[[pa.RecordBatch], Summary]) -> Summary | None:
+    def fold(self, summarise: Callable[[pa.RecordBatch], Summary], batch_bytes: int = 0) -> Summary | None:
+        """Summaries that are costly to merge can ask for batches of at least `batch_bytes`."""
         threads = self._threads()
-        return self.fold_partitions(lambda batches: threaded(summarise, batches, threads()))
+        return self.fold_partitions(lambda batches: threaded(summarise, _joined(batches, batch_bytes), threads()))
 
     @abstractmethod
     def _threads(self) -> Callable[[], int]:
@@ -159,6 +177,17 @@ def total(summaries: Iterable[Summary]) -> Summary | None:
     for summary in summaries:
         result = summary if result is None else result + summary
     return result
+
+
+def _joined(batches: Batches, least_bytes: int) -> Batches:
+    held, size = [], 0
+    for batch in batches:
+        held.append(batch)
+        if (size := size + batch.nbytes) >= least_bytes:
+            yield pa.concat_batches(held) if len(held) > 1 else batch
+            held, size = [], 0
+    if held:
+        yield pa.concat_batches(held)
 
 
 def threaded(

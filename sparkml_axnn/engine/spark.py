@@ -31,6 +31,11 @@ def _positional(count: int) -> list[str]:
     return [f"c{position}" for position in range(count)]
 
 
+def by_position(df: DataFrame) -> DataFrame:
+    """With names that Spark can resolve. Even `df[0]` fails on a name with a dot."""
+    return df.toDF(*_positional(len(df.columns)))
+
+
 def _pickled(value: object) -> pa.RecordBatch:
     return pa.record_batch({"value": pa.array([pickle.dumps(value)], pa.binary())})
 
@@ -47,7 +52,7 @@ class SparkRows(Rows):
 
     @classmethod
     def of(cls, df: DataFrame, *, untyped: bool = False) -> "SparkRows":
-        return cls(df.toDF(*_positional(len(df.columns))), df.columns, untyped)
+        return cls(by_position(df), df.columns, untyped)
 
     @property
     def schema(self) -> pa.Schema:

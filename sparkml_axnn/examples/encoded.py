@@ -45,6 +45,14 @@ class Examples(NamedTuple):
         columns = [self.key.view(np.int64), self.part, self.label, self.weight, rows.cast(pa.binary())]
         return pa.record_batch(columns, schema=_SCHEMA)
 
+    @classmethod
+    def joined(cls, pieces: Sequence["Examples"]) -> "Examples":
+        return cls._make(np.concatenate(column) for column in zip(*pieces, strict=True))
+
+    def thinned(self, count: int) -> "Examples":
+        """A fair part of a sample. Its own first rows would not be one, since heavy rows come early."""
+        return self.take(np.sort(np.random.default_rng(0).permutation(len(self.key))[:count]))
+
     def take(self, rows: NDArray[Any]) -> "Examples":
         return Examples._make(column[rows] for column in self)
 

@@ -17,14 +17,18 @@ class MarginHistogram:
 
     low: NDArray[np.float64]  # the smallest margin in each bin, ascending
     high: NDArray[np.float64]
-    weights: NDArray[np.float64]  # (bin, [good, bad])
+    weights: NDArray[np.float64]  # (bin, [good, bad, any other sums])
     dropped_bits: int = 0
 
     @classmethod
     def of(
-        cls, margin: NDArray[np.float64], is_bad: NDArray[np.bool_], weight: NDArray[np.float64]
+        cls,
+        margin: NDArray[np.float64],
+        is_bad: NDArray[np.bool_],
+        weight: NDArray[np.float64],
+        *more: NDArray[np.float64],
     ) -> "MarginHistogram":
-        return _binned(margin + 0.0, margin, np.column_stack([weight * ~is_bad, weight * is_bad]), 0)
+        return _binned(margin + 0.0, margin, np.column_stack([weight * ~is_bad, weight * is_bad, *more]), 0)
 
     def __add__(self, other: "MarginHistogram") -> "MarginHistogram":
         return _binned(
@@ -34,19 +38,23 @@ class MarginHistogram:
             max(self.dropped_bits, other.dropped_bits),
         )
 
+    @property
+    def by_outcome(self) -> NDArray[np.float64]:
+        return self.weights[:, :2]
+
     def ranking_metrics(self) -> dict[str, float | None]:
-        totals = self.weights.sum(axis=0)
+        totals = self.by_outcome.sum(axis=0)
         if not totals.all():
             return dict.fromkeys(("auc", "gini", "ks"))
-        good, bad = (self.weights / totals).T
-        auc = float(area_under_curve(self.weights))
+        good, bad = (self.by_outcome / totals).T
+        auc = float(area_under_curve(self.by_outcome))
         return {"auc": auc, "gini": 2 * auc - 1, "ks": float(np.abs(np.cumsum(good - bad)).max())}
 
     def threshold(self, share: float, sign: int) -> float | None:
         """A margin with as much of the weight beyond it as `share` allows; None where ties leave none."""
         order = slice(None, None, -sign)  # from the adverse end
         inner, outer = (self.low[order], self.high[order]) if sign > 0 else (self.high, self.low)
-        beyond = np.cumsum(self.weights.sum(axis=1)[order])
+        beyond = np.cumsum(self.by_outcome.sum(axis=1)[order])
         taken = min(int(np.searchsorted(beyond, share * beyond[-1] * (1 + 1e-12), side="right")), len(beyond) - 1)
         return float(inner[taken - 1] + outer[taken]) / 2 if taken else None
 

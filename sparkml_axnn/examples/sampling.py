@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,10 +32,22 @@ class Nearest:
         best = np.flatnonzero(offered)[np.lexsort((lot[offered], distance[offered]))[:limit]]
         return cls(limit, float(examples.weight[offered].sum()), distance[best], lot[best], examples.take(best))
 
+    @classmethod
+    def by_priority(cls, examples: Examples, offered: NDArray[np.bool_], lot: Hashes, size: int) -> "Nearest":
+        """Heavy rows are likelier to be drawn, and light ones that are drawn stand for more."""
+        return cls.among(examples, offered, uniform(lot) / examples.weight, lot, size + 1)
+
+    def sample(self) -> Examples:
+        """Of rows that were drawn `by_priority`."""
+        size = self.limit - 1
+        least_weight = 1 / self.distance[size] if len(self.lot) > size else 0
+        return self.examples._replace(weight=np.maximum(self.examples.weight, least_weight)).take(
+            np.arange(min(size, len(self.lot)))
+        )
+
     def __add__(self, other: "Nearest") -> "Nearest":
         distance, lot = np.append(self.distance, other.distance), np.append(self.lot, other.lot)
-        pairs: Iterator[Any] = zip(self.examples, other.examples, strict=True)
-        examples = Examples._make(map(np.concatenate, pairs))
+        examples = Examples.joined([self.examples, other.examples])
         both = Nearest.among(examples, np.ones(len(lot), np.bool_), distance, lot, self.limit)
         return replace(both, offered_weight=self.offered_weight + other.offered_weight)
 
@@ -58,17 +69,29 @@ def weighted_sample(examples: Rows, size: int, seed: int, part: int | None = Non
 
 
 def sample_examples(examples: Rows, size: int, seed: int, part: int | None = None) -> Examples:
-    """Priority sampling: heavy rows are likelier to be drawn, and light ones that are drawn stand for more."""
-    drawn = examples.fold_partitions(partial(_draw, size + 1, seed, part))
+    drawn = examples.fold_partitions(partial(_draw, size, seed, part))
     if drawn is None:
         raise InputError("The data has no rows that can be scored.")
-    least_weight = 1 / drawn.distance[size] if len(drawn.lot) > size else 0
-    return drawn.examples._replace(weight=np.maximum(drawn.examples.weight, least_weight)).take(
-        np.arange(min(size, len(drawn.lot)))
-    )
+    return drawn.sample()
 
 
-def _draw(limit: int, seed: int, part: int | None, batches: Batches) -> Iterator[Nearest]:
+def _draw(size: int, seed: int, part: int | None, batches: Batches) -> Iterator[Nearest]:
+    """Once the sample is full, few rows can still enter it. Those wait, so that it is copied seldom."""
+    best, waiting, count = None, [], 0
     for examples, lot in with_lots(batches, seed):
         offered = np.ones(len(lot), np.bool_) if part is None else examples.part == part
-        yield Nearest.among(examples, offered, uniform(lot) / examples.weight, lot, limit)
+        if best is not None and len(best.lot) > size:
+            offered &= uniform(lot) / examples.weight <= best.distance[-1]
+        waiting.append((examples.take(offered), lot[offered]))
+        if (count := count + len(waiting[-1][1])) > size:
+            best, waiting, count = _merged(best, waiting, size), [], 0
+    if waiting:
+        best = _merged(best, waiting, size)
+    if best is not None:
+        yield best
+
+
+def _merged(best: Nearest | None, waiting: list[tuple[Examples, Hashes]], size: int) -> Nearest:
+    pieces, lots = zip(*waiting, *([] if best is None else [(best.examples, best.lot)]), strict=True)
+    lot = np.concatenate(lots)
+    return Nearest.by_priority(Examples.joined(pieces), np.ones(len(lot), np.bool_), lot, size)

@@ -18,6 +18,17 @@ def bin_edges(values: NDArray[np.float32], weights: NDArray[np.float64], max_bin
     return np.unique(distinct[np.minimum(np.searchsorted(distinct, tops, side="right"), len(distinct) - 1)])
 
 
+def parting_edges(margins: NDArray[np.float64], weights: NDArray[np.float64], max_bins: int) -> NDArray[np.float64]:
+    """As `bin_edges`, but halfway between margins, so that rounding never parts the rows that tie."""
+    order = np.argsort(margins)
+    margins, at_most = margins[order], np.cumsum(weights[order])
+    gaps = np.flatnonzero(np.diff(margins) > 1e-6 * np.abs(margins).max())
+    if len(gaps) >= max_bins:
+        wanted = np.arange(1, max_bins) / max_bins * at_most[-1] * (1 - 1e-12)
+        gaps = np.unique(gaps[np.searchsorted(at_most[gaps[:-1]], wanted)])
+    return np.asarray((margins[gaps] + margins[gaps + 1]) / 2)
+
+
 @inlined
 def find_pieces(
     lower: NDArray[np.floating], first: int, last: int, values: NDArray[np.floating], pieces: NDArray[np.int32]

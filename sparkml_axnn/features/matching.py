@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from sparkml_axnn.config.base import value_text
 from sparkml_axnn.errors import InputError
-from sparkml_axnn.features.numbers import MISSING_WORDS, is_numeric, is_text, plain, respelled
+from sparkml_axnn.features.numbers import MISSING_WORDS, folded, is_numeric, is_text, plain, respelled
 
 OTHER, MISSING = -1, -2
 _MISSING_WORDS = frozenset(MISSING_WORDS)
@@ -43,8 +43,15 @@ def is_missing_word(text: str) -> bool:
 
 def loose_keys(values: Sequence[str]) -> list[Decimal | str | None]:
     """What other spellings of each value have in common: 07 is 7.0, Rent is RENT, and true is 1."""
-    keys = respelled(pa.array(values, pa.string())).to_pylist()
+    keys = pc.replace_substring_regex(respelled(pa.array(values, pa.string())), r"\s+", " ").to_pylist()
     return [Decimal(key) if key and _NUMBER.fullmatch(key) else key for key in keys]
+
+
+def merged_spellings(values: Sequence[str]) -> list[str]:
+    """Sorted, with only the first of those that differ in nothing but letter case, Unicode form or inner spaces."""
+    ordered = sorted(values)
+    keys = pc.replace_substring_regex(folded(pc.utf8_normalize(pa.array(ordered, pa.string()), "NFKC")), r"\s+", " ")
+    return sorted(dict(zip(keys.to_pylist()[::-1], ordered[::-1], strict=True)).values())
 
 
 @lru_cache(maxsize=4096)

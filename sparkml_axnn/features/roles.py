@@ -35,6 +35,14 @@ def is_unnamed(name: str) -> bool:
     return bool(_UNNAMED.fullmatch(name))
 
 
+def _words(name: str) -> str:
+    return " ".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", name)).lower()
+
+
+def is_age(name: str) -> bool:
+    return bool(_AGE.search(words := _words(name)) and not _AGE_OF_A_THING.search(words))
+
+
 def named_columns(config: Config) -> list[str]:
     """The columns that have a role other than being a feature."""
     data, split = config.data, config.split
@@ -61,14 +69,24 @@ def check_feature_settings(features: Sequence[str], config: Config) -> None:
             raise InputError(
                 f"{setting} names {listing(stray)}, which is not a feature.{suggestion(stray[0], features)}"
             )
+    check_ignored(features, config)
+
+
+def check_ignored(features: Sequence[str], config: Config) -> None:
+    known = [*features, *(rule.column for rule in config.decision.no_score)]
+    for section, names in (("gates", config.gates.ignore), ("monitoring", config.monitoring.ignore)):
+        if stray := [name for name in names if name not in known]:
+            raise InputError(
+                f"{section}.ignore names {listing(stray)}, which the model does not read.{suggestion(stray[0], known)}"
+            )
 
 
 def suspects_by_name(schema: pa.Schema, config: Config) -> dict[str, str]:
     """What each doubtful column of the features' schema looks like."""
     suspects = {}
     for field in schema:
-        words = " ".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", field.name)).lower()
-        if _PROTECTED.search(words) or (_AGE.search(words) and not _AGE_OF_A_THING.search(words)):
+        words = _words(field.name)
+        if _PROTECTED.search(words) or is_age(field.name):
             suspects[field.name] = "a protected attribute"
         elif pa.types.is_temporal(field.type) or (_DATE_NAME.search(words) and not words.endswith("to date")):
             suspects[field.name] = "a date"

@@ -9,6 +9,7 @@ from py4j.protocol import Py4JJavaError
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
+from sparkml_axnn.engine.spark import by_position
 from sparkml_axnn.errors import InputError, listing
 from sparkml_axnn.features.names import folded_name
 
@@ -55,12 +56,12 @@ def _footer(jvm: Any, settings: Any, kind: str, known: dict[str, dict[str, str]]
 
 def _with_timestamps(df: DataFrame, stored: dict[str, str]) -> DataFrame:
     """pandas writes nanoseconds, which Spark reads only as integers."""
-    columns = []
+    columns, placed = [], by_position(df)
     for position, (name, kind) in enumerate(df.dtypes):
-        column, how = df[position], stored.get(folded_name(name), "")
+        column, how = placed[position], stored.get(folded_name(name), "")
         if kind == "bigint" and how.startswith("TIMESTAMP(NANOS"):
             micros = F.call_function("div", column, F.lit(1000))
             naive = F.timestamp_add("MICROSECOND", micros, F.expr("TIMESTAMP_NTZ '1970-01-01 00:00:00'"))
             column = F.timestamp_micros(micros) if "true" in how else naive
         columns.append(column)
-    return df.select(*columns).toDF(*df.columns)
+    return placed.select(*columns).toDF(*df.columns)

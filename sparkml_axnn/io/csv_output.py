@@ -1,14 +1,17 @@
 """Write CSV in which users' text stays text in a spreadsheet, and read it back."""
 
 import re
+from typing import Any
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from sparkml_axnn.engine.spark import by_position
 from sparkml_axnn.errors import InputError
 from sparkml_axnn.io.formulas import GUARD, GUARDED, NEEDS_GUARD
 
 _MICROSECONDS = "yyyy-MM-dd'T'HH:mm:ss.SSSSSS"  # Spark would stop at milliseconds.
+READ_BACK: dict[str, Any] = {"header": True, "escape": '"', "multiLine": True}
 
 
 def write_csv(df: DataFrame, path: str) -> None:
@@ -25,8 +28,9 @@ def without_formula_guards(df: DataFrame) -> DataFrame:
 
 
 def _respell(df: DataFrame, pattern: str, replacement: str) -> DataFrame:
+    placed = by_position(df)
     columns = [
-        F.regexp_replace(df[place], pattern, replacement) if kind == "string" else df[place]
+        F.regexp_replace(placed[place], pattern, replacement) if kind == "string" else placed[place]
         for place, (_, kind) in enumerate(df.dtypes)
     ]
-    return df.select(*columns).toDF(*(re.sub(pattern, replacement, name) for name in df.columns))
+    return placed.select(*columns).toDF(*(re.sub(pattern, replacement, name) for name in df.columns))

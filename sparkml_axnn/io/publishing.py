@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from sparkml_axnn.errors import InputError, listing
 from sparkml_axnn.io.store import Location
 
+GENERATOR = "sparkml-axnn"  # A single file of ours names this as its generator, near its start.
+
 
 @dataclass(frozen=True)
 class FolderKind:
@@ -27,13 +29,40 @@ def _set_aside(destination: Location) -> Location:
     return destination.parent / f".{destination.name}.previous"
 
 
+def _check_apart(destination: Location, inputs: Iterable[Location]) -> None:
+    for source in inputs:
+        if destination.holds(source) or source.holds(destination):
+            raise InputError(f"The output {destination} overlaps {source}, which this run reads. Choose another path.")
+
+
+def _already_exists(destination: Location) -> InputError:
+    return InputError(f"{destination} already exists. Pass --overwrite (in Python, overwrite=True) to replace it.")
+
+
+def check_file(destination: Location, *, overwrite: bool, inputs: Iterable[Location] = ()) -> None:
+    _check_apart(destination, inputs)
+    if not destination.exists():
+        return
+    if destination.entries() is not None or not re.search(
+        rf'"generator"(: | content=)"{GENERATOR}"'.encode(), destination.read()[:300]
+    ):
+        raise InputError(
+            f"{destination} exists and was not written by {GENERATOR}, so it is never replaced. Choose another path."
+        )
+    if not overwrite:
+        raise _already_exists(destination)
+
+
+def publish_file(destination: Location, content: bytes) -> None:
+    destination.parent.make_folder()
+    destination.replace(content)
+
+
 def check_destination(
     destination: Location, kind: FolderKind, *, overwrite: bool, inputs: Iterable[Location] = ()
 ) -> None:
     """Refuse a destination that publishing would harm. Call it before the work too, to fail early."""
-    for source in inputs:
-        if destination.holds(source) or source.holds(destination):
-            raise InputError(f"The output {destination} overlaps {source}, which this run reads. Choose another path.")
+    _check_apart(destination, inputs)
     previous = _set_aside(destination)
     if previous.exists() and not destination.exists():  # A run was killed between its two renames.
         previous.rename(destination)
@@ -45,7 +74,7 @@ def check_destination(
             f"{destination} exists and is not {kind.description}, so it is never replaced. Choose another path."
         )
     if not overwrite:
-        raise InputError(f"{destination} already exists. Pass --overwrite (in Python, overwrite=True) to replace it.")
+        raise _already_exists(destination)
     if strangers := kind.strangers(entries):
         raise InputError(
             f"{destination} also holds {listing(strangers)}, which replacing it would delete. "

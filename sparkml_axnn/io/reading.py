@@ -32,6 +32,11 @@ def source_locations(source: str) -> list[Location]:
     return [] if kind == "table" else [locate(path)]
 
 
+def literal(path: str) -> str:
+    """Spark reads every path as a glob, unless its special characters are escaped."""
+    return re.sub(r"([\\\[\]{}*?])", r"\\\1", path)
+
+
 def files_read(rows: SparkRows) -> list[Location]:
     return [locate(unquote(uri)) for uri in rows.df.inputFiles() if uri.startswith("file:")]
 
@@ -50,8 +55,7 @@ def read_rows(
         if kind == "table":
             return SparkRows.of(spark.table(path))
         location = locate(path)
-        # Spark reads every path as a glob, unless its special characters are escaped.
-        pattern = re.sub(r"([\\\[\]{}*?])", r"\\\1", location.uri) if location.exists() else location.uri
+        pattern = literal(location.uri) if location.exists() else location.uri
         kind = kind or _format_of(spark, location, pattern)
         if kind == "csv":
             return SparkRows.of(read_csv(spark, pattern, csv, verbatim), untyped=True)

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import tempfile
+import uuid
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
@@ -54,6 +55,10 @@ class Location(ABC):
         """Makes the folders above it too."""
 
     @abstractmethod
+    def replace(self, content: bytes) -> None:
+        """Write a file so that a reader finds the old one or the new, and never a part."""
+
+    @abstractmethod
     def make_folder(self) -> None: ...
 
     @abstractmethod
@@ -80,6 +85,14 @@ class _Local(Location):
     def write(self, content: bytes) -> None:
         Path(self.path).parent.mkdir(parents=True, exist_ok=True)
         Path(self.path).write_bytes(content)
+
+    def replace(self, content: bytes) -> None:
+        staged = Path((self.parent / f".{self.name}.{uuid.uuid4().hex}").path)
+        try:
+            staged.write_bytes(content)
+            staged.replace(self.path)
+        finally:
+            staged.unlink(missing_ok=True)
 
     def make_folder(self) -> None:
         try:
@@ -123,6 +136,11 @@ class _Hadoop(Location):
             stream.write(content)
         finally:
             stream.close()
+
+    def replace(self, content: bytes) -> None:
+        (staged := self.parent / f".{self.name}.{uuid.uuid4().hex}").write(content)
+        self.remove_folder()
+        staged.rename(self)
 
     def make_folder(self) -> None:
         system, path = _hadoop(self.path)

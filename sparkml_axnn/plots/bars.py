@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from sparkml_axnn.errors import InputError
@@ -66,21 +67,28 @@ def _bars(title: str, values: pd.DataFrame, spreads: pd.DataFrame, top: int, mad
         f"The largest {len(order)} of {len(values)}. {note}".strip() if len(values) > top else note,
     )
     figure = page(title, 0.6 + len(order) * (0.12 + 0.12 * count), made, note)
-    axes, thickness = figure.subplots(), 0.8 / count
-    handles: Mapping[str, object] = {
-        name: axes.barh(
-            np.arange(len(order)) + (series - (count - 1) / 2) * thickness,
-            values.loc[order, name],
-            thickness,
-            xerr=spreads.loc[order, name] if spreads[name].notna().any() else None,
+    axes = figure.subplots()
+    legend(figure, grouped_bars(axes, values.loc[order], spreads.loc[order]))
+    axes.set_xlabel(unit(made))
+    return figure
+
+
+def grouped_bars(axes: Axes, values: pd.DataFrame, spreads: pd.DataFrame | None = None) -> Mapping[str, object]:
+    """A group for each line of `values`, with a bar for each column."""
+    count, places = values.shape[1], np.arange(len(values))
+    handles = {
+        str(name): axes.barh(
+            places + (series - (count - 1) / 2) * 0.8 / count,
+            values[name],
+            0.8 / count,
+            xerr=spreads[name] if spreads is not None and spreads[name].notna().any() else None,
             color=look(series)["color"],
             error_kw={"elinewidth": 0.8},
         )
         for series, name in enumerate(values)
     }
-    axes.set_yticks(range(len(order)), [wrapped(name, 60, 2) for name in order])
-    axes.set(ylim=(len(order) - 0.4, -0.6), xlabel=unit(made))
+    axes.set_yticks(places, [wrapped(str(name), 60, 2) for name in values.index])
+    axes.set_ylim(len(values) - 0.4, -0.6)
     axes.axvline(0, color="black", linewidth=0.8)
     axes.grid(False, axis="y")
-    legend(figure, handles)
-    return figure
+    return handles

@@ -18,8 +18,17 @@ _MOST_PANELS, _MOST_CURVES, _MOST_LEVELS = 60, 12, 20
 
 
 @styled
-def curves(tables: Tables, features: Sequence[str] | None = None, *, ice: pd.DataFrame | None = None) -> Figure:
-    """Of `partial_dependence`, `ale`, `atdev` or `effect_curves`. `ice` adds single loans' curves behind."""
+def curves(
+    tables: Tables,
+    features: Sequence[str] | None = None,
+    *,
+    ice: pd.DataFrame | None = None,
+    models: Sequence[str] = (),
+) -> Figure:
+    """Of `partial_dependence`, `ale`, `atdev` or `effect_curves`. `ice` adds single loans' curves behind.
+
+    `models` lists all the models of a page, so that each keeps its colour in a plot of some.
+    """
     named = by_model(tables)
     together = pd.concat(by_model(named if ice is None else named | {"\0": ice}).values())
     need(together, "feature", _CURVES)
@@ -40,7 +49,11 @@ def curves(tables: Tables, features: Sequence[str] | None = None, *, ice: pd.Dat
                 panel.draw(own, "ice", color="#777777", linewidth=0.6, alpha=0.3)
         for series, (model, column) in enumerate((model, column) for model in named for column in columns):
             name = " ".join([model, _CURVES[column] * (len(columns) > 1)]).strip()
-            handles[name] = panel.draw(named[model][named[model]["feature"] == feature], column, **look(series))
+            handles[name] = panel.draw(
+                named[model][named[model]["feature"] == feature],
+                column,
+                **look(models.index(model) if models else series),
+            )
         panel.tick(deciles.get(feature, []))
         panel.main.set_ylabel(unit(first) if index % 3 == 0 else "")
         _caution(panel, cautions)

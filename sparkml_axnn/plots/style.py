@@ -1,5 +1,6 @@
 """What all the plots share."""
 
+import io
 import textwrap
 from collections.abc import Callable, Collection, Mapping
 from functools import wraps
@@ -43,6 +44,11 @@ def styled(draw: Callable[Arguments, Figure]) -> Callable[Arguments, Figure]:
             return draw(*arguments, **options)
 
     return run
+
+
+def image(figure: Figure, file_format: str) -> bytes:
+    figure.savefig(content := io.BytesIO(), format=file_format)
+    return content.getvalue()
 
 
 def look(series: int) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """The rules that set a loan aside unscored."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -8,7 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from sparkml_axnn.config import Config
-from sparkml_axnn.config.sections import NoScoreRule
+from sparkml_axnn.config.decision import NoScoreRule
 from sparkml_axnn.features.encoder import Encoder
 from sparkml_axnn.features.matching import MISSING, find, is_missing_word
 
@@ -36,6 +37,12 @@ class Rules:
             if None in rule.values:
                 met[find(column, rule.column, self.real_words.get(rule.column, ())) == MISSING] = index
         return met
+
+    def count_by_column(self, met: NDArray[np.int32]) -> Counter[str]:
+        counts: Counter[str] = Counter()
+        for index, rule in enumerate(self.rules):
+            counts[rule.column] += int(np.sum(met == index))
+        return counts
 
     def scorable(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         return batch.filter(self.first_met(batch) == SCORABLE) if self.rules else batch

@@ -1,6 +1,5 @@
 """The `explain` job: every diagnostic of a model, as a folder of tables and plots."""
 
-import io
 import json
 import logging
 from collections import Counter
@@ -26,7 +25,7 @@ from sparkml_axnn.diagnostics.decomposition import has_effects
 from sparkml_axnn.diagnostics.dependence import partial_dependence, partial_dependence_2d
 from sparkml_axnn.diagnostics.effects import effect_curves, effects
 from sparkml_axnn.diagnostics.ice import ice
-from sparkml_axnn.diagnostics.interactions import h_statistics
+from sparkml_axnn.diagnostics.interactions import h_statistics, most_pair_features, strongest_pairs
 from sparkml_axnn.diagnostics.loans import gather
 from sparkml_axnn.diagnostics.permutation import permutation_importance
 from sparkml_axnn.diagnostics.portfolio import Portfolio, open_portfolio
@@ -38,6 +37,7 @@ from sparkml_axnn.examples.outcomes import read_labels
 from sparkml_axnn.io.formulas import spreadsheet_csv
 from sparkml_axnn.io.publishing import FolderKind, publishing
 from sparkml_axnn.io.store import Location
+from sparkml_axnn.plots.style import image
 from sparkml_axnn.reporting.settings import Settings
 from sparkml_axnn.version import provenance
 
@@ -50,7 +50,7 @@ _NAMES = (
 )
 EXPLANATION_FOLDER = FolderKind("a folder of explanations", RECORD, rf"({_NAMES})\.(csv|png)")
 _ICE_CURVES, _PAIRS_DRAWN, _PAIR_GRID, _LIME_SAMPLES = 50, 4, 10, 10_000
-_SLIM_FEATURES, _SLOW_PAIR_FEATURES, _PAIR_FEATURES = 30, 15, 300  # the most important ones take part
+_SLIM_FEATURES = 30  # the most important ones take part
 Output = tuple[str, pd.DataFrame, Figure]
 
 
@@ -59,8 +59,7 @@ def write_explanations(
 ) -> None:
     with publishing(destination, EXPLANATION_FOLDER, overwrite=overwrite) as staged:
         for name, table, figure in outputs:
-            figure.savefig(image := io.BytesIO(), format="png")
-            (staged / f"{name}.png").write(image.getvalue())
+            (staged / f"{name}.png").write(image(figure, "png"))
             (staged / f"{name}.csv").write(spreadsheet_csv(table))
             log.info("Done: %s.", name.replace("_", " "))
         (staged / RECORD).write(json.dumps({**record, **provenance()}, indent=2, ensure_ascii=False).encode())
@@ -92,7 +91,7 @@ def explain_portfolio(rows: Rows, bundles: Mapping[str, Bundle], settings: Setti
             ranked = list(tables[first]["feature"])
             yield "importance", _stacked(tables), plots.importance(tables)
         yield "partial_dependence", _stacked(curves), plots.curves(curves, ranked[: settings.top])
-        yield from _single_features(portfolios[first], response, ranked[: settings.top], settings)
+        yield from _single_features(portfolios[first], response, curves[first], ranked[: settings.top], settings)
         yield from _codes(portfolios[first], has_labels, settings)
         yield from _interactions(portfolios[first], response, ranked, settings)
         if has_effects(response.bundle):
@@ -142,10 +141,12 @@ def _by_spread(curves: pd.DataFrame) -> list[str]:
 
 
 def _single_features(
-    portfolio: Portfolio, response: Response, drawn: list[str], settings: Settings
+    portfolio: Portfolio, response: Response, curves: pd.DataFrame, drawn: list[str], settings: Settings
 ) -> Iterator[Output]:
     loans = ice(portfolio, response, drawn, settings.grid, _ICE_CURVES, settings.seed)
-    yield "ice", loans, plots.curves(partial_dependence(portfolio, response, drawn, settings.grid), ice=loans)
+    if curves["scale"].iloc[0] != response.unit:  # They were put on another model's scale.
+        curves = partial_dependence(portfolio, response, drawn, settings.grid)
+    yield "ice", loans, plots.curves(curves, drawn, ice=loans)
     table = accumulated_effects(portfolio, response, None, settings.grid, with_atdev=True)
     yield "accumulated_effects", table, plots.curves(table, drawn)
 
@@ -174,14 +175,12 @@ def _interactions(portfolio: Portfolio, response: Response, ranked: list[str], s
     table = correlations(portfolio)
     yield "correlations", table, plots.heat_map(table)
     paired = portfolio if response.depends_fast else _slow_sample(portfolio, settings, "H")
-    features = ranked[: _PAIR_FEATURES if response.depends_fast else _SLOW_PAIR_FEATURES]
+    features = ranked[: most_pair_features(response)]
     if len(features) < len(ranked):
         log.info("H covers the %d most important features.", len(features))
     table = h_statistics(paired, response, features, _PAIR_GRID)
     yield "h_statistics", table, plots.heat_map(table)
-    strongest = table[["feature_1", "feature_2"]].head(_PAIRS_DRAWN).to_numpy()
-    # The feature with more numbers goes along the axis, and the other gives the curves.
-    pairs = [sorted(pair, key=lambda name: -len(portfolio.spread(name).axis(_PAIR_GRID).numbers)) for pair in strongest]
+    pairs = strongest_pairs(portfolio, table, _PAIRS_DRAWN, _PAIR_GRID)
     table = partial_dependence_2d(paired, response, pairs, _PAIR_GRID)
     yield "partial_dependence_2d", table, plots.pair_curves(table)
     try:

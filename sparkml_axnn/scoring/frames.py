@@ -1,5 +1,6 @@
 """Score a whole frame, lazily where it is Spark's."""
 
+import logging
 from collections.abc import Callable
 from typing import Any
 
@@ -9,10 +10,13 @@ import pyarrow as pa
 from sparkml_axnn.bundle import Bundle
 from sparkml_axnn.engine import Rows
 from sparkml_axnn.engine.local import LocalRows
-from sparkml_axnn.errors import InputError
+from sparkml_axnn.errors import InputError, QualityError
 from sparkml_axnn.examples.carrying import carried_columns, check_inputs
+from sparkml_axnn.scoring.gates import arithmetic_faults, feed_faults
 from sparkml_axnn.scoring.scorer import Scorer
 from sparkml_axnn.scoring.tally import Tally
+
+log = logging.getLogger(__name__)
 
 
 def score_rows(rows: Rows, bundle: Bundle, *, contributions: bool, with_inputs: bool) -> Rows:
@@ -29,7 +33,13 @@ def score_rows(rows: Rows, bundle: Bundle, *, contributions: bool, with_inputs: 
         return scores
 
     scores = rows.map(score, scorer.schema, bundle.inputs, carry)
-    sum(tallies, Tally()).warn()
+    tally = sum(tallies, Tally())
+    for fault in arithmetic_faults(tally):
+        raise QualityError(fault)
+    tally.warn()
+    if tally.rows["total"] >= bundle.config.gates.min_rows:
+        for fault in feed_faults(tally, bundle):  # A frame may be a what-if, so this only warns.
+            log.warning("%s", fault)
     return scores
 
 

@@ -6,16 +6,14 @@ from sparkml_axnn.bundle import Bundle
 from sparkml_axnn.bundle.forms import form_of
 
 
-def reason_slots(bundle: Bundle) -> int:
-    return bundle.config.reasons.top + any(wording.inquiries for wording in bundle.wordings)
-
-
 def output_schema(bundle: Bundle, *, contributions: bool) -> pa.Schema:
     fields = [("status", pa.string()), ("score", pa.float64()), ("margin", pa.float64())]
+    if bundle.config.decision.points:
+        fields.append(("points", pa.float64()))
     if bundle.cutoff is not None:
         fields.append(("adverse", pa.bool_()))
     figures = ["contribution", "standard_error"][: 1 + form_of(bundle.predictor).has_standard_errors]
-    for slot in range(1, reason_slots(bundle) + 1):
+    for slot in range(1, bundle.reason_slots + 1):
         fields += [(f"reason_{slot}_{name}", pa.string()) for name in ("code", "text")]
         fields += [(f"reason_{slot}_{name}", pa.float64()) for name in figures]
     if contributions:

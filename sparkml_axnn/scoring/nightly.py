@@ -7,14 +7,18 @@ from datetime import UTC, datetime
 from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
 
 from sparkml_axnn.bundle import Bundle
 from sparkml_axnn.engine.failures import readable_failures
+from sparkml_axnn.engine.spark import SparkRows, by_position
+from sparkml_axnn.errors import QualityError, listing
 from sparkml_axnn.examples.carrying import carried_columns, check_inputs
-from sparkml_axnn.io.csv_output import write_csv
+from sparkml_axnn.io.csv_output import READ_BACK, write_csv
 from sparkml_axnn.io.publishing import FolderKind, check_destination, publishing
-from sparkml_axnn.io.reading import files_read, read_rows, source_locations
+from sparkml_axnn.io.reading import files_read, literal, read_rows, source_locations
 from sparkml_axnn.io.store import Location
+from sparkml_axnn.scoring.gates import arithmetic_faults, feed_faults
 from sparkml_axnn.scoring.scorer import Scorer
 from sparkml_axnn.scoring.tally import Tally
 from sparkml_axnn.version import versions
@@ -59,6 +63,11 @@ def score_to_folder(
     with publishing(destination, SCORES_FOLDER, overwrite=overwrite) as staged:
         _write(scores.frame(), staged, file_format)
         tally = get_tally() or Tally()
+        faults = [*arithmetic_faults(tally), *feed_faults(tally, bundle)]
+        if data.id and config.gates.unique_ids and tally.rows["total"] > 1 and not faults:
+            faults += _repeated_ids(scores, len(data.id), staged, file_format)
+        if faults:
+            raise QualityError("No scores were published.\n" + "\n".join(f"  {fault}" for fault in faults))
         record = {
             "model_id": bundle.model_id,
             "predictor_id": bundle.predictor_id,
@@ -90,3 +99,19 @@ def _write(scores: DataFrame, folder: Location, file_format: str) -> None:
             write_csv(scores, folder.uri)
         else:
             scores.write.format(file_format).save(folder.uri)
+
+
+def _repeated_ids(scores: SparkRows, n_ids: int, folder: Location, file_format: str) -> list[str]:
+    """Reads only the ids of what was written, so the input is still read once. A null id repeats nothing."""
+    frame = scores.frame()
+    reader = frame.sparkSession.read.schema(frame.schema).options(**(READ_BACK if file_format == "csv" else {}))
+    written = by_position(reader.format(file_format).load(literal(folder.uri)))
+    ids = written.columns[:n_ids]
+    counts = written.select(*ids).dropna(how="all").groupBy(*ids).count()
+    with readable_failures():
+        repeated = counts.where(F.col("count") > 1).head(1)
+    return [
+        f"The id {listing([' '.join(map(str, row[:-1]))])} is in {row[-1]:,} rows, and others may repeat too. "
+        "Remove the copies or, where a loan has several rows on purpose, set gates.unique_ids to false."
+        for row in repeated
+    ]

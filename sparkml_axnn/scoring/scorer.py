@@ -15,10 +15,11 @@ from sparkml_axnn.features.encoder import Encoded
 from sparkml_axnn.features.hashing import hash_keys, hash_matrix, mix
 from sparkml_axnn.features.matching import MISSING
 from sparkml_axnn.reasons.no_score import SCORABLE
-from sparkml_axnn.reasons.ranking import NO_REASON, rank_reasons
-from sparkml_axnn.scoring.layout import output_schema, reason_slots
+from sparkml_axnn.reasons.ranking import NO_REASON
+from sparkml_axnn.scoring.layout import output_schema
 from sparkml_axnn.scoring.tally import Tally
 
+_NOISE_TO_SIZE = 1e5
 _STATUSES = pa.array(["no_score", "scored"])
 
 
@@ -71,8 +72,7 @@ class Scorer:
         explained = np.flatnonzero(gets_reasons | self.contributions)
         matrix = encoded.matrix if len(explained) == len(margin) else encoded.matrix.T.take(explained, axis=1).T
         figures = prepared.figures(matrix)
-        reasons = np.full((reason_slots(bundle), len(explained)), NO_REASON, np.int32)
-        rank_reasons(figures[0], *prepared.ranking, prepared.explainer.noise, prepared.code_order, reasons)
+        reasons = prepared.reasons(figures[0])
         reasons[:, ~gets_reasons[explained]] = NO_REASON
         return _Results(rule, encoded, margin, score, adverse, explained, figures, reasons)
 
@@ -84,6 +84,8 @@ class Scorer:
             return pa.array(values) if spread is None else pa.array(values).take(spread)
 
         columns = [_STATUSES.take(is_scored.astype(np.int8)), for_all_rows(results.score), for_all_rows(results.margin)]
+        if self.bundle.config.decision.points:
+            columns.append(for_all_rows(self.bundle.to_points(results.score)))
         if self.bundle.cutoff is not None:
             columns.append(for_all_rows(results.adverse))
         columns += self._reason_columns(results)
@@ -118,7 +120,17 @@ class Scorer:
 
     def _tally(self, results: _Results) -> Tally:
         encoded, names = results.encoded, self.bundle.encoder.names
-        sums = results.figures[0].sum(axis=0) + self._prepared.explainer.base_value
+        contributions, explainer, margin = (
+            results.figures[0],
+            self._prepared.explainer,
+            results.margin[results.explained],
+        )
+        gaps = np.nan_to_num(np.abs(contributions.sum(axis=0) + explainer.base_value - margin), nan=np.inf)
+        # Rounding grows with the terms that were summed, which `noise` measures.
+        sizes = np.maximum(max(1, _NOISE_TO_SIZE * explainer.noise), np.nan_to_num(np.abs(margin), posinf=0))
+        allowed = self.bundle.config.gates.additivity * np.fmax(
+            sizes, np.nan_to_num(np.abs(contributions).max(axis=0), posinf=0)
+        )
         without_reason = results.adverse[results.explained] & (results.reasons[0] == NO_REASON)
         return Tally(
             rows=Counter(
@@ -127,10 +139,12 @@ class Scorer:
                 no_score=len(results.rule) - len(results.margin),
                 adverse=int(results.adverse.sum()),
                 adverse_without_reason=int(without_reason.sum()),
+                not_adding_up=int(np.sum(gaps > allowed)),
             ),
             missing=Counter(
                 dict(zip(names, np.count_nonzero(encoded.states == MISSING, axis=1).tolist(), strict=True))
             ),
             unseen=Counter(dict(zip(names, encoded.unseen.tolist(), strict=True))),
-            largest_additivity_error=float(np.abs(sums - results.margin[results.explained]).max(initial=0)),
+            set_aside=self.bundle.rules.count_by_column(results.rule),
+            largest_additivity_error=float(gaps.max(initial=0)),
         )

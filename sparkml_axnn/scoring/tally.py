@@ -17,6 +17,7 @@ class Tally:
     rows: Counter[str] = field(default_factory=Counter)
     missing: Counter[str] = field(default_factory=Counter)  # by input, among scored rows
     unseen: Counter[str] = field(default_factory=Counter)
+    set_aside: Counter[str] = field(default_factory=Counter)  # by the column of the no_score rule that they meet
     largest_additivity_error: float = 0.0
     fingerprint: int = 0  # a sum of row hashes, so that order and partitioning do not matter
 
@@ -25,6 +26,7 @@ class Tally:
             self.rows + other.rows,
             self.missing + other.missing,
             self.unseen + other.unseen,
+            self.set_aside + other.set_aside,
             max(self.largest_additivity_error, other.largest_additivity_error),
             (self.fingerprint + other.fingerprint) % 2**64,
         )

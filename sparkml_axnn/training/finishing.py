@@ -1,4 +1,4 @@
-"""From a predictor to a whole model: its wording, cutoff and reference."""
+"""From a predictor to a whole model: its cutoff, reference and profile."""
 
 from dataclasses import replace
 
@@ -14,6 +14,7 @@ from sparkml_axnn.examples.split import Splitter
 from sparkml_axnn.features.names import bind, folded_name
 from sparkml_axnn.io.small_tables import read_small_table
 from sparkml_axnn.training.metrics import UNSPLIT, Evaluation, evaluate
+from sparkml_axnn.training.profiling import with_profile
 from sparkml_axnn.training.reference import draw_reference, reference_from
 from sparkml_axnn.version import provenance
 
@@ -21,7 +22,7 @@ from sparkml_axnn.version import provenance
 def finish(
     bundle: Bundle, examples: Rows, splitter: Splitter | None, unused_rows: dict[str, int], file: pa.Table | None
 ) -> Bundle:
-    """Evaluate a new predictor, and give it its cutoff and reference."""
+    """Evaluate a new predictor, and give it its cutoff, reference and profile."""
     config = bundle.config
     evaluation = evaluate(examples, bundle, is_split=splitter is not None)
     history = provenance() | {
@@ -29,9 +30,8 @@ def finish(
         "rows": unused_rows | {part: performance.rows for part, performance in evaluation.items()},
         "split": splitter and splitter.hashed_columns(),
     }
-    return with_reference(
-        replace(bundle, cutoff=fix_cutoff(bundle, evaluation), history=history | bundle.history), examples, file
-    )
+    bundle = replace(bundle, cutoff=fix_cutoff(bundle, evaluation), history=history | bundle.history)
+    return with_profile(with_reference(bundle, examples, file), examples, evaluation)
 
 
 def read_reference_file(config: Config, inputs: list[str]) -> pa.Table | None:
@@ -56,7 +56,7 @@ def fix_cutoff(bundle: Bundle, evaluation: Evaluation) -> float | None:
     """The configured cutoff, or the one that makes `adverse_rate` of the validation weight adverse."""
     decision = bundle.config.decision
     if decision.adverse_rate is None:
-        return decision.cutoff
+        return decision.fixed_cutoff
     part = UNSPLIT if UNSPLIT in evaluation else "validation"
     if part not in evaluation:
         raise InputError("decision.adverse_rate fixes its cutoff on validation rows, and the split has none.")

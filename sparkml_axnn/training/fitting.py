@@ -41,13 +41,12 @@ def training_sample(examples: Rows, seed: int) -> Reference:
 
 def monotone_signs(config: Config, encoder: Encoder) -> list[int]:
     """By matrix column: 1 where the margin may only rise with it, -1 where it may only fall, else 0."""
-    rising_risk = 1 if config.data.task == "binary" else config.decision.sign
     signs = [0] * len(encoder.column_names)
     for source in encoder.inputs:
         if direction := config.model.monotone.get(source.name):
             if source.kind != "numeric":
                 raise InputError(f"model.monotone names '{source.name}', but a category has no order.")
-            signs[source.columns[0]] = rising_risk if direction == "increasing" else -rising_risk
+            signs[source.columns[0]] = config.risk_sign * (1 if direction == "increasing" else -1)
     return signs
 
 

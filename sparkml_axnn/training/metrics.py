@@ -28,15 +28,25 @@ class Performance:
 
     @classmethod
     def of(
-        cls, bundle: Bundle, margin: NDArray[np.float64], label: NDArray[np.float64], weight: NDArray[np.float64]
+        cls,
+        bundle: Bundle,
+        margin: NDArray[np.float64],
+        label: NDArray[np.float64],
+        weight: NDArray[np.float64],
+        *more: NDArray[np.float64],
     ) -> "Performance":
+        """The histogram sums `more` too."""
         score, log_loss = bundle.to_score(margin), bundle.log_loss(margin, label)
         means = np.average(
             [label, score, (score - label) ** 2, np.abs(score - label), log_loss], axis=1, weights=weight
         )
         variance = np.average((label - means[0]) ** 2, weights=weight)
         return cls(
-            len(label), float(weight.sum()), means, float(variance), MarginHistogram.of(margin, label == 1, weight)
+            len(label),
+            float(weight.sum()),
+            means,
+            float(variance),
+            MarginHistogram.of(margin, label == 1, weight, *more),
         )
 
     def __add__(self, other: "Performance") -> "Performance":

@@ -18,28 +18,35 @@ from sparkml_axnn.predictor import Reference
 _NEAR_CUTOFF_SHARE = 0.1
 
 
-def draw_reference(examples: Rows, bundle: Bundle) -> Reference:
-    """`population`: a sample of all rows. `cutoff`: the nearest passing rows, a tenth of their weight at most."""
+def draw_reference(examples: Rows, bundle: Bundle, *, another: bool = False) -> Reference:
+    """`population`: a sample of all rows. `cutoff`: the nearest passing rows, a tenth of their weight at most.
+
+    `another` is a fresh sample, or the passing rows that come next.
+    """
+    size, skipped = (
+        bundle.config.reasons.reference_rows,
+        len(bundle.reference.weights) if another and bundle.reference else 0,
+    )
     if bundle.config.reference == "population":
-        return weighted_sample(examples, bundle.config.reasons.reference_rows, bundle.config.seed)
-    nearest = examples.fold_partitions(partial(_near_cutoff, bundle))
-    if nearest is None or not len(nearest.lot):
+        return weighted_sample(examples, size, bundle.config.seed + another)
+    nearest = examples.fold_partitions(partial(_near_cutoff, bundle, skipped + size))
+    if nearest is None or len(nearest.lot) <= skipped:
         raise InputError(
             f"No development row passes the cutoff of {bundle.cutoff:g}, so there is no reference to compare with. "
             "Check decision.cutoff."
         )
     allowed = _NEAR_CUTOFF_SHARE * nearest.offered_weight * (1 + 1e-12)
-    matrix, weights = nearest.examples.matrix, nearest.examples.weight
+    matrix, weights = nearest.examples.matrix[skipped:], nearest.examples.weight[skipped:]
     count = max(1, int(np.searchsorted(np.cumsum(weights), allowed, side="right")))
     return Reference(matrix[:count], weights[:count])
 
 
-def _near_cutoff(bundle: Bundle, batches: Batches) -> Iterator[Nearest]:
+def _near_cutoff(bundle: Bundle, limit: int, batches: Batches) -> Iterator[Nearest]:
     config = bundle.config
     for examples, lot in with_lots(batches, config.seed):
         margin = bundle.predictor.predict(examples.matrix)
         passes = ~bundle.is_adverse(bundle.to_score(margin))
-        yield Nearest.among(examples, passes, -config.decision.sign * margin, lot, config.reasons.reference_rows)
+        yield Nearest.among(examples, passes, -config.decision.sign * margin, lot, limit)
 
 
 def reference_from(table: pa.Table, bundle: Bundle) -> Reference:

@@ -13,12 +13,14 @@ from sparkml_axnn.config import Config
 from sparkml_axnn.engine import Rows
 from sparkml_axnn.errors import InputError
 from sparkml_axnn.examples.encoded import encoded_examples, needed_columns, select_rows
-from sparkml_axnn.examples.split import Splitter
-from sparkml_axnn.features.names import folded_name
+from sparkml_axnn.examples.profile import decision_basis, saved_profile
+from sparkml_axnn.examples.split import saved_splitter
+from sparkml_axnn.features.roles import check_ignored
 from sparkml_axnn.reasons.codebook import word_codes
 from sparkml_axnn.reasons.no_score import SCORABLE
 from sparkml_axnn.training.finishing import fix_cutoff, read_reference_file, with_reference
 from sparkml_axnn.training.metrics import evaluate
+from sparkml_axnn.training.profiling import with_profile
 from sparkml_axnn.version import provenance
 
 log = logging.getLogger(__name__)
@@ -37,9 +39,8 @@ class Impact:
     @classmethod
     def of(cls, old: Config, new: Config) -> "Impact":
         before, after = ([(rule.column, rule.values) for rule in config.decision.no_score] for config in (old, new))
-        decisions = before != after or old.decision.model_dump(exclude={"no_score"}) != new.decision.model_dump(
-            exclude={"no_score"}
-        )
+        terms = [(own.fixed_cutoff, own.adverse_rate, own.adverse) for own in (old.decision, new.decision)]
+        decisions = before != after or terms[0] != terms[1]
         redrawn = (
             before != after
             or old.reference != new.reference
@@ -59,42 +60,59 @@ class Impact:
 def revise_bundle(bundle: Bundle, config: Config, names_reference: bool, rows: Rows | None) -> Bundle:
     """Given rows, it also counts the loans whose decision changes."""
     impact = Impact.of(bundle.config, config)
-    cutoff = bundle.cutoff if config.decision.adverse_rate else config.decision.cutoff
+    cutoff = bundle.cutoff if config.decision.adverse_rate else config.decision.fixed_cutoff
     new = replace(bundle, config=config, wordings=word_codes(config, bundle.encoder), cutoff=cutoff)
+    check_ignored(bundle.encoder.features, config)
     if rows is not None:
         rows, _ = select_rows(rows, config, bundle.inputs)
-    if impact.needs_data:
-        new = _refit(new, _development_rows(rows, bundle), impact)
     if names_reference and not config.draws_reference:
         new = with_reference(new, None, read_reference_file(config, bundle.encoder.names))
+    if impact.needs_data:
+        new = _refit(new, _development_rows(rows, bundle), impact)
+    elif not _has_current_profile(new):
+        if rows is not None and rows.has(config.data.target) and rows.count() == _developed_on(bundle):
+            new = _refit(new, rows, impact)
+        else:
+            log.warning("`monitor` cannot follow this model's reasons until `revise` is given the development data.")
     revision = provenance() | {"from_model_id": bundle.model_id, "from_cutoff": bundle.cutoff}
     revision["decisions"] = None if rows is None else _count_changes(bundle.for_workers(), new.for_workers(), rows)
     return replace(new, history=bundle.history | {"revision": revision})
 
 
+def _has_current_profile(bundle: Bundle) -> bool:
+    profile = saved_profile(bundle)
+    return profile is not None and profile.decisions.basis == decision_basis(bundle)
+
+
+def _developed_on(bundle: Bundle) -> int:
+    return sum(count for name, count in bundle.history["rows"].items() if name != "left_out")
+
+
 def _development_rows(rows: Rows | None, bundle: Bundle) -> Rows:
     """A portfolio that is waiting to be scored has no outcomes, and must never become the reference."""
     target = bundle.config.data.target
-    if rows is None or folded_name(target) not in map(folded_name, rows.columns):
+    if rows is None or not rows.has(target):
         raise InputError(
             "This change moves the cutoff or the reference, which come from the development data. "
             f"Pass that data, with its target '{target}', as --data (in Python, df)."
         )
-    developed_on = sum(count for name, count in bundle.history["rows"].items() if name != "left_out")
-    if (count := rows.count()) != developed_on:
+    if (count := rows.count()) != (developed_on := _developed_on(bundle)):
         log.warning("Rebuilding from %s rows, but the model was developed on %s.", f"{count:,}", f"{developed_on:,}")
     return rows
 
 
 def _refit(bundle: Bundle, rows: Rows, impact: Impact) -> Bundle:
-    config, hashed = bundle.config, bundle.history["split"]
-    splitter = Splitter(config.split, **hashed) if impact.cutoff and hashed else None
+    config, splitter = bundle.config, saved_splitter(bundle)
+    if splitter and not impact.cutoff and not all(map(rows.has, splitter.columns)):
+        splitter = None
     rows = rows.respelled(needed_columns(config, [], splitter))
     with encoded_examples(rows, config, bundle.encoder, splitter) as examples:
+        evaluation = evaluate(examples, bundle, is_split=splitter is not None)
         if impact.cutoff:
-            evaluation = evaluate(examples, bundle, is_split=splitter is not None)
             bundle = replace(bundle, cutoff=fix_cutoff(bundle, evaluation))
-        return with_reference(bundle, examples, None) if impact.reference else bundle
+        if impact.reference:
+            bundle = with_reference(bundle, examples, None)
+        return with_profile(bundle, examples, evaluation)
 
 
 def _count_changes(old: Bundle, new: Bundle, rows: Rows) -> dict[str, int]:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from sparkml_axnn.config import Config
 from sparkml_axnn.engine import Rows
+from sparkml_axnn.engine.rows import Keyed
 from sparkml_axnn.errors import InputError, listing
 from sparkml_axnn.examples.encoded import needed_columns
 from sparkml_axnn.examples.outcomes import read_labels, read_weights
@@ -23,11 +24,6 @@ from sparkml_axnn.reasons.no_score import SCORABLE, Rules
 log = logging.getLogger(__name__)
 
 
-class _Profiles(dict[str, Profile]):
-    def __add__(self, other: "_Profiles") -> "_Profiles":
-        return _Profiles({name: seen + other[name] for name, seen in self.items()})
-
-
 @dataclass(frozen=True)
 class Survey:
     no_score: NDArray[np.int64]  # by rule
@@ -36,7 +32,7 @@ class Survey:
     bad_rows: NDArray[np.int64]  # by part
     training_weight: NDArray[np.float64]  # good, bad
     outcomes: Profile
-    profiles: _Profiles
+    profiles: Keyed  # of Profile, by feature
 
     def __add__(self, other: "Survey") -> "Survey":
         return Survey(*(getattr(self, field.name) + getattr(other, field.name) for field in fields(self)))
@@ -82,7 +78,7 @@ def _survey(
         bad_rows=np.bincount(parts[(weights > 0) & is_bad], minlength=len(PARTS)),
         training_weight=np.array([weights[trains & ~is_bad].sum(), weights[trains & is_bad].sum()]),
         outcomes=profile(scored[data.target], data.target, [], categorical=True) if data.bad else Profile(None),
-        profiles=_Profiles(profiles),
+        profiles=Keyed(profiles),
     )
 
 

@@ -1,6 +1,5 @@
 """The `tune` job."""
 
-import io
 import logging
 from concurrent.futures import Future
 from contextlib import ExitStack
@@ -11,6 +10,7 @@ from typing import Any
 from sparkml_axnn import plots
 from sparkml_axnn.bundle import Bundle, files
 from sparkml_axnn.config import Config, load_config
+from sparkml_axnn.config.models import XGBoostSettings
 from sparkml_axnn.config.space import Space
 from sparkml_axnn.engine import Rows
 from sparkml_axnn.engine.pools import in_turn
@@ -18,6 +18,7 @@ from sparkml_axnn.errors import InputError
 from sparkml_axnn.examples.encoded import encoded_examples
 from sparkml_axnn.examples.split import TEST, TRAIN, VALIDATION
 from sparkml_axnn.io.formulas import spreadsheet_csv
+from sparkml_axnn.plots.style import image
 from sparkml_axnn.predictor import digest
 from sparkml_axnn.training.train import Development, new_trainer, prepare
 from sparkml_axnn.tuning.journal import Journal
@@ -128,8 +129,11 @@ def _final_config(config: Config, space: Space, best: Trial, development: Develo
     chosen = _config_of(config, space, replace(best, budget=best.budget and config.tuning.budgets(config.model)[-1]))
     if "rounds" not in best.metrics or development.survey.rows[VALIDATION]:
         return chosen
-    given = _config_of(config, space, best).given()
-    given["model"] |= {"n_estimators": round(best.metrics["rounds"]), "early_stopping_rounds": 0, "eval_metric": None}
+    # A short trial took longer steps, so its rounds are scaled to cover the same distance.
+    tried, given = _config_of(config, space, best).model, chosen.given()
+    assert isinstance(tried, XGBoostSettings) and isinstance(chosen.model, XGBoostSettings)  # noqa: PT018
+    rounds = round(best.metrics["rounds"] * tried.learning_rate / chosen.model.learning_rate)
+    given["model"] |= {"n_estimators": rounds, "early_stopping_rounds": 0, "eval_metric": None}
     return load_config(given)
 
 
@@ -152,6 +156,5 @@ def _identity(config: Config, development: Development, census: Census) -> dict[
 def _files(table: Any) -> dict[str, bytes]:
     made = {files.TRIALS: spreadsheet_csv(table)}
     for name, draw in ((files.PROGRESS_PLOT, plots.search_progress), (files.SETTINGS_PLOT, plots.search_settings)):
-        draw(table).savefig(image := io.BytesIO(), format="png")
-        made[name] = image.getvalue()
+        made[name] = image(draw(table), "png")
     return made

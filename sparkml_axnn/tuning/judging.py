@@ -40,7 +40,7 @@ class FoldSplitter(Splitter):
             raise InputError("data.id has several columns, so name the one that identifies a borrower as tuning.by.")
         hashed = Split(by=by, seed=config.split.seed ^ 1)  # The split's own draws leave out the test rows' range.
         borrowers = Splitter.of(config.model_copy(update={"split": hashed}), rows, features)
-        return cls(splitter.split, splitter.keys, splitter.values, borrowers, config.tuning.folds)
+        return cls(splitter.config, splitter.keys, splitter.values, borrowers, config.tuning.folds)
 
     @property
     def columns(self) -> list[str]:

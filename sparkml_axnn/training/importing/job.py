@@ -39,8 +39,7 @@ def import_bundle(fitted: Any, rows: Rows, config: Config) -> Bundle:
         source for source in inputs if source.feature == source.name and source.columns[0] in foreign.possible_codes
     ]
     leveled += [source.name for source in doubted]
-    as_levels = config.model_copy(update={"data": config.data.model_copy(update={"categorical": leveled})})
-    survey = take_survey(rows, as_levels, leveled, None)
+    survey = take_survey(rows, config.with_data(categorical=leveled), leveled, None)
     for source in doubted:
         check_not_codes(source, survey.profiles[source.name], foreign.possible_codes[source.columns[0]], foreign)
     inputs = [checked_against_data(source, survey.profiles, config, untyped=rows.untyped) for source in inputs]

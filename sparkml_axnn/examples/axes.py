@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
-from sparkml_axnn.features.bins import bins_of
+from sparkml_axnn.features.bins import bin_edges, bins_of
 from sparkml_axnn.features.encoder import Encoder, Input
 from sparkml_axnn.features.numbers import parse_text
 from sparkml_axnn.features.precision import LARGEST
@@ -21,7 +22,7 @@ _LEVELS = 50  # the commonest levels that get a point, unless the grid is finer
 _LEVELLINGS = 100
 
 
-class _State(NamedTuple):
+class State(NamedTuple):
     """A point that is not an ordinary number."""
 
     label: str
@@ -29,8 +30,15 @@ class _State(NamedTuple):
     columns: NDArray[np.float32]
 
 
-def number_text(number: np.float32) -> str:
+def number_text(number: np.floating) -> str:
     return str(np.format_float_positional(number, trim="-") if 1e-5 < abs(number) < 1e15 or not number else number)
+
+
+def range_labels(edges: NDArray[np.floating]) -> list[str]:
+    if not len(edges):
+        return ["any number"]
+    ends = list(map(number_text, edges))
+    return [f"under {ends[0]}", *(f"{low} to under {high}" for low, high in pairwise(ends)), f"{ends[-1]} and over"]
 
 
 @dataclass(frozen=True)
@@ -42,7 +50,7 @@ class Axis:
     numbers: NDArray[np.float32]
     edges: NDArray[np.float32]  # between the numbers' cells
     scores: NDArray[np.float64]  # of the numbers: where their ranks lie on a normal scale
-    states: list[_State]
+    states: list[State]
 
     def __len__(self) -> int:
         return len(self.numbers) + len(self.states)
@@ -62,6 +70,11 @@ class Axis:
             cells[_holds(own, state)] = place
         return cells
 
+    def cell_labels(self) -> list[str]:
+        """One more than there are points."""
+        numbers = range_labels(self.edges) if len(self.numbers) else []
+        return [*numbers, *(state.label for state in self.states), "other levels" if not numbers else "other"]
+
     def table(self) -> pd.DataFrame:
         """`value` is a number or a level, and null for missing and special values. `label` names every point."""
         texts = list(map(number_text, self.numbers))
@@ -70,7 +83,7 @@ class Axis:
         return pd.DataFrame({"feature": self.feature, "value": values, "label": labels})
 
 
-def _holds(own: Matrix, state: _State) -> NDArray[np.bool_]:
+def _holds(own: Matrix, state: State) -> NDArray[np.bool_]:
     matches = [
         np.isnan(row) if np.isnan(value) else row == value for row, value in zip(own, state.columns, strict=True)
     ]
@@ -84,16 +97,16 @@ class Spread:
         sources = [source for source in encoder.inputs if source.feature == feature]
         self._feature, self._columns = feature, [column for source in sources for column in source.columns]
         source, own = sources[0], matrix.T[self._columns]
-        self._levels: list[tuple[float, _State]] = []  # with their weights
+        self._levels: list[tuple[float, State]] = []  # with their weights
         is_number = np.zeros(len(matrix), np.bool_)
         if source.kind == "categorical":
             known = ~np.isnan(own[0])
             totals = np.bincount(own[0, known].astype(np.int64), weights[known], len(source.levels))
             self._levels = [
-                (totals[code], _State(level, level, np.array([code], np.float32)))
+                (totals[code], State(level, level, np.array([code], np.float32)))
                 for code, level in enumerate(source.levels)
             ]
-            self._states = [_State("missing", None, np.array([np.nan], np.float32))]
+            self._states = [State("missing", None, np.array([np.nan], np.float32))]
         elif source.kind == "one_hot" or source.name != feature:
             *levels, rest = _dummy_states(encoder, sources)
             self._levels, self._states = [(weights[_holds(own, state)].sum(), state) for state in levels], [rest]
@@ -101,7 +114,7 @@ class Spread:
             self._states = _number_states(source)
             for label, end in (("-infinite", -LARGEST), ("infinite", LARGEST)):
                 if np.any(own[0] == np.float32(end)):
-                    self._states.insert(0, _State(label, None, np.pad(np.array([end], np.float32), (0, len(own) - 1))))
+                    self._states.insert(0, State(label, None, np.pad(np.array([end], np.float32), (0, len(own) - 1))))
             is_number = ~np.isnan(own[0]) & ~np.any([_holds(own, state) for state in self._states], axis=0)
         self._values, place = np.unique(own[0, is_number], return_inverse=True)
         self._shares = np.bincount(place, weights[is_number]) / (weights[is_number].sum() or 1)
@@ -134,10 +147,18 @@ class Spread:
 
     def axis(self, grid: int) -> Axis:
         places = self._points(grid)
+        return self._axis(places, self._edges(places, grid), grid)
+
+    def bins(self, count: int) -> Axis:
+        """Cells of about equal weight. Each one's point is its least number."""
+        edges = bin_edges(self._values, self._shares, count)
+        return self._axis(np.searchsorted(self._values, np.append(self._values[:1], edges)), edges, count)
+
+    def _axis(self, places: NDArray[np.intp], edges: NDArray[np.float32], grid: int) -> Axis:
         scores = ndtri((np.cumsum(self._shares) - self._shares / 2)[places].clip(1e-9, 1 - 1e-9))
         commonest = np.argsort([-weight for weight, _ in self._levels], kind="stable")[: max(grid, _LEVELS)]
         states = [self._levels[place][1] for place in sorted(commonest)] + self._states
-        return Axis(self._feature, self._columns, self._values[places], self._edges(places, grid), scores, states)
+        return Axis(self._feature, self._columns, self._values[places], edges, scores, states)
 
 
 def _at(weights: NDArray[np.float64], shares: NDArray[np.float64]) -> NDArray[np.intp]:
@@ -145,7 +166,7 @@ def _at(weights: NDArray[np.float64], shares: NDArray[np.float64]) -> NDArray[np
     return np.asarray(np.searchsorted(at_most, shares * at_most[-1] * (1 - 1e-12)))
 
 
-def _number_states(source: Input) -> list[_State]:
+def _number_states(source: Input) -> list[State]:
     """A trained model has a flag for each special value. An imported one reads it as the number that it is."""
     patterns = np.eye(len(source.columns), dtype=np.float32)
     patterns[:, 0] = np.nan
@@ -156,19 +177,19 @@ def _number_states(source: Input) -> list[_State]:
             text: np.array([number]) for text, number in zip(source.specials, numbers, strict=True) if number == number
         }
     return [
-        *(_State(f"special {text}", None, own) for text, own in specials.items()),
-        _State("missing", None, patterns[0]),
+        *(State(f"special {text}", None, own) for text, own in specials.items()),
+        State("missing", None, patterns[0]),
     ]
 
 
-def _dummy_states(encoder: Encoder, sources: list[Input]) -> list[_State]:
+def _dummy_states(encoder: Encoder, sources: list[Input]) -> list[State]:
     """One for each dummy, and a last for the rows that have none."""
     size = sum(len(source.columns) for source in sources)
     patterns = np.where(np.eye(size + 1, size), 1, np.nan if encoder.missing_value == 0 else 0).astype(np.float32)
     names = sources[0].levels if sources[0].kind == "one_hot" else [source.name for source in sources]
     rest = names[size] if len(names) == size + 1 and "nan" in names else "other"
     return [
-        _State("missing", None, own) if name == "nan" else _State(name, name, own)
+        State("missing", None, own) if name == "nan" else State(name, name, own)
         for name, own in zip([*names[:size], rest], patterns, strict=True)
     ]
 

@@ -1,0 +1,1 @@
+"""The figures and findings of the validation report and of monitoring."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from sparkml_axnn.validation.drift import Drift
 from sparkml_axnn.validation.fairness import gap_in_errors
-from sparkml_axnn.validation.finding import LEVELS, Finding, Level, amount, outcome_against_score, percent
+from sparkml_axnn.validation.finding import LEVELS, Finding, Level, amount, code_name, outcome_against_score, percent
 
 _WATCHED = 0.4  # of a PSI limit: 0.1 under the usual 0.25
 _BEYOND_CHANCE, _BEYOND_CHANCE_OF_MANY = 3, 4  # standard errors
@@ -94,16 +94,17 @@ def _reasons(drift: Drift) -> Iterator[Finding]:
         yield Finding("caution", "reasons", f"{text} Give `revise` that data.")
         return
     if moved and (level := _level(moved["psi"], moved["beyond_chance"], limits.reasons_psi)) != "fact":
-        most = table.loc[(table["first"] - table["first_training"]).idxmax()]
+        most = table.loc[(table["first"] - table["first_training"]).abs().idxmax()]
         text = (
-            f"The mix of first reasons has shifted, with a PSI of {moved['psi']:.2f}. {most['code']} ({most['text']})"
+            f"The mix of first reasons has shifted, with a PSI of {moved['psi']:.2f}. "
+            f"{code_name(most['code'], most['text'])}"
         )
         yield Finding(
             level, "reasons", f"{text} went from {percent(most['first_training'])} to {percent(most['first'])}."
         )
     sizes = table["shift"].abs()
     if len(clear := table[(sizes > _BEYOND_CHANCE_OF_MANY * table["error"]) & (sizes > sizes.max() / 10)].head(3)):
-        causes = ", ".join(f"{line.code} ({line.text}) by {line.shift:+.2g}" for line in clear.itertuples())
+        causes = ", ".join(f"{code_name(line.code, line.text)} by {line.shift:+.2g}" for line in clear.itertuples())
         yield Finding(
             "fact",
             "reasons",

@@ -13,6 +13,10 @@ class Finding(NamedTuple):
     model: str | None = None
 
 
+def code_name(code: str | None, text: str) -> str:
+    return text if code in (None, text) else f"{code} ({text})"
+
+
 def percent(share: float) -> str:
     """With two figures for a rare event."""
     return f"{share:.1%}" if share >= 0.01 or share <= 0 else f"{100 * share:.2g}%"

@@ -234,6 +234,14 @@ def _impact(column: str, groups: pd.DataFrame, large: pd.DataFrame) -> Iterator[
             if line.impact_z > _BEYOND_CHANCE
             else ("fact", f"{text}, on too few rows to be sure.")
         )
+    if len(doubtful := groups[groups["small"] & (groups["impact_ratio"] < FOUR_FIFTHS)]):
+        yield (
+            "fact",
+            (
+                f"In {column}, the ratio is under {FOUR_FIFTHS} for {listing(doubtful['group'])}, "
+                "on too few rows to judge."
+            ),
+        )
     if "good_declined" in groups:
         goods = groups["effective_rows"] * (1 - groups["actual"])
         gaps = gap_in_errors(groups["good_declined"], goods, best["good_declined"], goods[best.name])

@@ -23,6 +23,7 @@ from sparkml_axnn.validation.rates import by_cell, described, measured, rates, t
 from sparkml_axnn.validation.segments import Segments
 
 Tables = dict[str, pd.DataFrame]
+_FEWEST_SHOWN = 5  # The figures of fewer loans would be their own data.
 
 
 @dataclass(frozen=True)
@@ -128,13 +129,18 @@ class Measurement:
             for grouping in self.groups:
                 counts = zip(grouping.labels, found["no_score", grouping.column, model], strict=True)
                 for cell, (label, (everyone, unscored)) in enumerate(counts):
-                    summary = found.get(("group", grouping.column, model, cell))
+                    summary: Any = found.get(("group", grouping.column, model, cell))
                     if everyone:
-                        figures = described(summary, bundle) if summary else {"rows": 0, "small": True}
+                        count = summary[0].rows if summary else 0
+                        figures = (
+                            described(summary, bundle) if count >= _FEWEST_SHOWN else {"rows": count, "small": True}
+                        )
                         naming = {"model": name, "column": grouping.column, "group": label}
                         yield naming | figures | {"all_rows": int(everyone), "no_score_rate": unscored / everyone}
 
     def _periods(self, periods: Grouping, found: Keyed) -> Iterator[pd.DataFrame]:
         for model, (name, bundle) in enumerate(zip(self.panel.names, self.panel.bundles, strict=True)):
             table = rates(found["periods", model], bundle).assign(model=name, period=np.repeat(periods.labels, 2))
-            yield table.assign(sample=["other", self.panel.standing] * len(periods.labels)).query("rows > 0")
+            yield table.assign(sample=["other", self.panel.standing] * len(periods.labels)).query(
+                f"rows >= {_FEWEST_SHOWN}"
+            )

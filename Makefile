@@ -23,7 +23,7 @@ demo: install
 	"$(BIN)/sparkml-axnn" demo --out demo-output --overwrite
 
 test: install
-	"$(BIN)/pytest"
+	"$(BIN)/pytest" --numprocesses 2 --dist loadfile
 
 test-horovod: install .venv-horovod/installed
 	PATH="$(HOROVOD)/bin:$$PATH" pytest -m horovod tests/test_allreduce.py
@@ -37,7 +37,7 @@ benchmark: install
 	"$(BIN)/python" -m benchmarks $(ARGS)
 
 lock: $(INSTALLED)
-	$(LOCK) pyproject.toml --extra nn --group setup --group test --group lint --group bench --output-file requirements.lock
+	$(LOCK) pyproject.toml --extra nn --extra mlflow --group setup --group test --group lint --group bench --output-file requirements.lock
 	$(LOCK) pyproject.toml --extra nn --group horovod --output-file deploy/horovod.lock
 
 $(INSTALLED): requirements.lock pyproject.toml

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+DISK_FULL = "The disk is full. Any earlier output is as it was. Free some space, and run it again."
+
 
 class InputError(ValueError):
     """The user's config, data or arguments are at fault. Commands exit with status 2."""

@@ -45,6 +45,10 @@ class Model:
         return self.bundle.config
 
     @property
+    def kind(self) -> str:
+        return "imported" if "import" in self.bundle.history else self.config.model.kind
+
+    @property
     def model_id(self) -> str:
         """A hash of everything that affects the output."""
         return self.bundle.model_id

@@ -13,10 +13,6 @@ from sparkml_axnn.validation.settings import ReportSettings
 _A_FRAME: dict[str, str | None] = {"path": None, "where": None}
 
 
-def _kind(model: Model) -> str:
-    return "imported" if "import" in model.bundle.history else model.config.model.kind
-
-
 def report(
     models: Model | Sequence[Model] | Mapping[str, Model], df: Any, *, period: str | None = None,
     holdout: bool = False, loans: int = 0, seed: int = 0,
@@ -24,7 +20,7 @@ def report(
     """The first model is the champion. `df` is the development data or, with `holdout`, rows that no model has seen."""
     if not isinstance(models, Mapping):
         listed = [models] if isinstance(models, Model) else list(models)
-        kinds = list(map(_kind, listed))
+        kinds = [model.kind for model in listed]
         models = {
             kind if kinds.count(kind) == 1 else f"{kind} {number}": model
             for number, (kind, model) in enumerate(zip(kinds, listed, strict=True), 1)
@@ -35,4 +31,4 @@ def report(
 
 def monitor(model: Model, df: Any) -> Monitoring:
     """Drift since training. The result's `passed` is false where the command would exit with 3."""
-    return make_monitoring(rows_of(df), _kind(model), model.bundle, _A_FRAME)
+    return make_monitoring(rows_of(df), model.kind, model.bundle, _A_FRAME)

@@ -3,19 +3,35 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
+import pyarrow as pa
 import pytest
+from pyspark.sql import DataFrame
 
 import sparkml_axnn as sa
 from sparkml_axnn.cli import main
 from sparkml_axnn.engine.session import start_spark
 from tests.books import config, make_book
 
+IN_PROCESS = "spark.sparkml_axnn.inProcess"
+if not hasattr(DataFrame, "toArrow"):  # Spark 3
+    DataFrame.toArrow = lambda self: pa.Table.from_batches(self._collect_as_arrow())
+
 
 @pytest.fixture(scope="session")
 def spark():
-    session = start_spark("local[2]", {"spark.sql.shuffle.partitions": "2", "spark.driver.memory": "2g"})
+    """It keeps rows in Spark, as a cluster does. The fixture `in_process` gives an embedded run's default."""
+    session = start_spark(
+        "local[2]", {"spark.sql.shuffle.partitions": "2", "spark.driver.memory": "2g", IN_PROCESS: "false"}
+    )
     yield session
     session.stop()
+
+
+@pytest.fixture
+def in_process(spark):
+    spark.conf.unset(IN_PROCESS)
+    yield spark
+    spark.conf.set(IN_PROCESS, "false")
 
 
 @pytest.fixture(scope="session")

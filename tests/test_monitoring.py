@@ -95,6 +95,7 @@ def test_clean_batches_of_any_size_raise_nothing(developed, size):
         (lambda rows: {"fico": -9}, ["100.0% of rows get no score, mostly for 'fico'"]),
         (lambda rows: {"bad": rows["bad"].to_numpy()[::-1]}, ["AUC is 0.[45]"]),
         (lambda rows: {"bad": rows["bad"] * (rows.index % 2)}, ["went bad where"]),
+        (lambda rows: {"bad": 0}, ["0.0% went bad where"]),
     ],
 )
 def test_planted_drift_is_found(developed, later, change, expected):
@@ -126,6 +127,31 @@ def test_limits_are_revisable_and_reasons_follow_a_revision(developed, later):
     assert saved_profile(model.revise(regrouped, rows).bundle) == saved_profile(
         sa.train(rows, config(**regrouped)).bundle
     )
+
+
+def test_a_new_no_score_rule_rebuilds_the_profile(developed, later):
+    model, rows = developed
+    rules = [
+        *config()["decision"]["no_score"],
+        {"column": "income", "values": [None], "code": "N02", "text": "No income"},
+    ]
+    revised = model.revise({"decision": {"no_score": rules}}, rows)
+    assert raised(revised, later) + raised(revised, later, "caution") == []
+    assert sa.report(revised, rows).figures["models"]["xgboost"]["is_development_data"]
+    elsewhere = make_book(12_000, seed=2)
+    assert (
+        sa.report(model.revise({"decision": {"no_score": rules}}, elsewhere), elsewhere).figures["sample"]
+        == "unverified"
+    )
+
+
+def test_a_long_tail_of_levels_is_no_drift():
+    then, now = (
+        make_book(4000, seed).assign(home=[f"d{n}" for n in np.random.default_rng(seed).zipf(1.45, 4000)])
+        for seed in (0, 1)
+    )
+    model = sa.train(then, config(data={"categorical": ["product", "home"]}))
+    assert raised(model, now) + raised(model, now, "caution") == []
 
 
 def test_a_model_with_no_profile_says_how_to_get_one():

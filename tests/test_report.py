@@ -192,8 +192,9 @@ def test_clean_data_raises_nothing(seed):
         lambda rows, noise: rows["bad"] * 4 + noise,
         lambda rows, noise: noise.where(rows["bad"] == 0),
         lambda rows, noise: rows["bad"] * (noise > 0) * (100 + noise),
+        lambda rows, noise: (1 - rows["bad"]) * (noise > 0),
     ],
-    ids=["a noisy copy", "missing for the bad", "recoveries for half"],
+    ids=["a noisy copy", "missing for the bad", "recoveries for half", "paid in full for half"],
 )
 def test_a_leak_is_found(leak):
     rows = scorecard_book(5000)
@@ -229,6 +230,25 @@ def test_planted_disparity_drift_and_a_weak_segment_are_found():
     assert "sex is X" not in texts
     assert report.tables["groups"].query("small")["group"].tolist() == ["X"]
     assert "X †" in report.html
+
+
+def test_codes_are_groups_and_a_large_group_with_no_score_is_found():
+    rows, rng = scorecard_book(20_000), np.random.default_rng(2)
+    rows["race"] = np.where(rng.random(len(rows)) < 0.6, 5, rng.choice([*[3] * 10, *range(21, 38)], len(rows)))
+    rows["x"] = (rows["x"] + 0.8 * (rows["race"] == 3)).mask((rows["race"] == 5) & (rng.random(len(rows)) < 0.4))
+    rows["month"] = (2015 + rng.integers(0, 5, len(rows))) * 100 + rows["month"].dt.month
+    decision = {"cutoff": 0.15, "no_score": [{"column": "x", "values": [None], "code": "N", "text": "No file"}]}
+    settings = bare(
+        model=LOGISTIC, data=ROLES | {"protected": ["race", "sex", "age"]}, decision=decision, split={"test": 0.5}
+    )
+    report = sa.report(sa.train(rows, settings), rows, period="month")
+    first, second = (text for topic, text in raised(report) if topic == "fairness")
+    assert first.startswith("Where race is 3,")
+    assert second.startswith("Where race is 5,")
+    assert "get no score" in second
+    assert report.tables["periods"]["period"][0] == "2015 Q1"
+    with pytest.raises(sa.InputError, match="test rows have one outcome"):
+        sa.report(trained(few := scorecard_book(60)), few)
 
 
 def test_a_broken_constraint_and_overfitting_are_found(monkeypatch):
@@ -268,7 +288,10 @@ def test_training_rows_are_never_passed_off_as_a_test():
     named = rows.assign(sample=np.resize(["train", "validation", "test"], len(rows)))
     by_column = trained(named, split={"column": "sample"})
     assert standing(by_column, named) == ("test", 1000)
-    assert standing(by_column, named.assign(sample=np.roll(named["sample"], 2)))[0] == "unverified"
+    assert standing(by_column, named.assign(sample=np.roll(named["sample"], 1)))[0] == "unverified"
+    assert (
+        standing(by_column, named.assign(sample=np.roll(named["sample"], 1), x=named["x"].round(4)))[0] == "unverified"
+    )
     assert standing(by_column, rows)[0] == "unverified"
     assert standing(trained(rows, split={"test": 0}), rows)[0] == "validation"
 

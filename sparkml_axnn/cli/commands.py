@@ -1,6 +1,7 @@
 """One function for each command."""
 
 import logging
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option, Typer
@@ -8,12 +9,15 @@ from typer import Exit, Option, Typer
 from sparkml_axnn.cli import display
 from sparkml_axnn.cli.context import Context, with_data
 from sparkml_axnn.cli.explain import explain
+from sparkml_axnn.cli.init import init
 from sparkml_axnn.cli.options import (
     Conf,
     ConfigPath,
     Data,
     DevelopmentData,
+    Experiment,
     Format,
+    LogsModel,
     Master,
     ModelOut,
     ModelPath,
@@ -22,6 +26,7 @@ from sparkml_axnn.cli.options import (
 )
 from sparkml_axnn.cli.validate import monitor, report
 from sparkml_axnn.config import load_config, load_revision
+from sparkml_axnn.errors import InputError
 from sparkml_axnn.version import __version__
 
 if TYPE_CHECKING:
@@ -56,6 +61,18 @@ def _save(bundle: "Bundle", out: str, overwrite: bool) -> None:
     )
 
 
+def _tracker(experiment: str | None, logs_model: bool) -> Callable[["Bundle"], object]:
+    if experiment is None:
+        if logs_model:
+            raise InputError("--mlflow-model needs --mlflow EXPERIMENT.")
+        return lambda bundle: None
+    from sparkml_axnn.model import Model
+    from sparkml_axnn.tracking import log_run, use_experiment
+
+    use_experiment(experiment)
+    return lambda bundle: log_run(Model(bundle), with_model=logs_model, with_reference=logs_model)
+
+
 @app.command()
 def train(
     config: ConfigPath,
@@ -63,20 +80,25 @@ def train(
     data: DevelopmentData = None,
     where: Where = None,
     overwrite: Overwrite = False,
+    experiment: Experiment = None,
+    logs_model: LogsModel = False,
     master: Master = None,
     conf: Conf = None,
 ) -> None:
     """Train and evaluate a model, freeze its reason reference, and save it."""
     settings, context = with_data(load_config(config), data, where), Context(master, conf)
     context.check_model_output(out, overwrite)
+    track = _tracker(experiment, logs_model)
     from sparkml_axnn.bundle.files import RULES
     from sparkml_axnn.training.train import train_bundle
 
-    bundle = train_bundle(context.development_rows(settings, out), settings)
+    context.check_cluster(settings)
+    bundle = train_bundle(*context.development(settings, out))
     _save(bundle, out, overwrite)
     if RULES in bundle.native_files:
         print(bundle.native_files[RULES].decode())
     display.show_metrics(bundle.history["metrics"])
+    track(bundle)
 
 
 @app.command()
@@ -86,21 +108,26 @@ def tune(
     data: DevelopmentData = None,
     where: Where = None,
     overwrite: Overwrite = False,
+    experiment: Experiment = None,
+    logs_model: LogsModel = False,
     master: Master = None,
     conf: Conf = None,
 ) -> None:
     """Search the model's settings, and save the best as `train` would. Run it again to resume a killed search."""
     settings, context = with_data(load_config(config), data, where), Context(master, conf)
     context.check_model_output(out, overwrite)
+    track = _tracker(experiment, logs_model)
     from sparkml_axnn.tuning.job import tune_bundle
     from sparkml_axnn.tuning.journal import Journal, journal_beside
 
     journal = Journal(journal_beside(context.locate(out)))
-    bundle = tune_bundle(context.development_rows(settings, out), settings, journal)
+    context.check_cluster(settings)
+    bundle = tune_bundle(*context.development(settings, out), journal)
     _save(bundle, out, overwrite)
     journal.remove()
     display.show_settings("Winner", bundle.config.given()["model"])
     display.show_metrics(bundle.history["metrics"])
+    track(bundle)
 
 
 @app.command("import")
@@ -113,17 +140,21 @@ def import_(
     data: DevelopmentData = None,
     where: Where = None,
     overwrite: Overwrite = False,
+    experiment: Experiment = None,
+    logs_model: LogsModel = False,
     master: Master = None,
     conf: Conf = None,
 ) -> None:
     """Wrap a model that was trained elsewhere."""
     settings, context = with_data(load_config(config), data, where), Context(master, conf)
     context.check_model_output(out, overwrite, [source])
+    track = _tracker(experiment, logs_model)
     from sparkml_axnn.training.importing.job import import_bundle
 
-    bundle = import_bundle(source, context.development_rows(settings, out), settings)
+    bundle = import_bundle(source, *context.development(settings, out))
     _save(bundle, out, overwrite)
     display.show_metrics(bundle.history["metrics"])
+    track(bundle)
 
 
 @app.command()
@@ -147,7 +178,7 @@ def revise(
     context.check_model_output(out, overwrite)
     impact = Impact.of(old.config, settings)
     reads = data or where or (settings.data.path and (impact.needs_data or impact.decisions))
-    rows = context.development_rows(settings, out) if reads else None
+    rows = context.development(settings, out)[0] if reads else None
     if not impact.needs_data:  # The rows are only counted, so the model keeps its own data.path.
         settings = revision.config
     bundle = revise_bundle(old, settings, revision.names_reference, rows)
@@ -162,7 +193,7 @@ def revise(
 def score(
     model: ModelPath,
     data: Data,
-    out: Annotated[str, Option(metavar="PATH", help="The folder of scores to write.")],
+    out: Annotated[str, Option(metavar="PATH", help="The folder of scores to write, or table:NAME.")],
     contributions: Annotated[
         bool, Option("--contributions", help="Write every code's contribution, for every row.")
     ] = False,
@@ -176,12 +207,12 @@ def score(
     conf: Conf = None,
 ) -> None:
     """Write each loan's score, decision and reasons."""
-    from sparkml_axnn.scoring.nightly import score_to_folder
+    from sparkml_axnn.scoring.nightly import score_and_publish
 
     context = Context(master, conf)
     bundle = context.load(model).bundle
-    record = score_to_folder(
-        context.spark, bundle, data, context.locate(out), where=where, file_format=file_format.value,
+    record = score_and_publish(
+        context.spark, bundle, data, out, where=where, file_format=file_format.value,
         contributions=contributions, with_inputs=with_inputs, overwrite=overwrite, protected=[context.locate(model)],
     )  # fmt: skip
     display.show_counts(f"Scores in {out}", record["rows"])
@@ -190,7 +221,7 @@ def score(
 @app.command()
 def verify(
     model: ModelPath,
-    scores: Annotated[str, Option(metavar="PATH", help="A folder that `score --with-inputs` wrote.")],
+    scores: Annotated[str, Option(metavar="PATH", help="A folder or table that `score --with-inputs` wrote.")],
     loan_id: Annotated[
         list[str] | None,
         Option("--id", metavar="ID", help="Check and show one loan. Repeat it for an id of several columns."),
@@ -203,13 +234,13 @@ def verify(
 
     context = Context(master, conf)
     bundle = context.load(model).bundle
-    findings = verify_scores(context.spark, bundle, context.locate(scores), loan_id or [])
+    findings = verify_scores(context.spark, bundle, scores, loan_id or [])
     for loan in findings.loans:
         display.show_loan(loan, bundle.config.data.id)
     print(f"Verified against model {bundle.model_id}: {findings.rows:,} of {findings.rows:,} rows match.")
 
 
-for command in (explain, report, monitor):
+for command in (init, explain, report, monitor):
     app.command()(command)
 
 

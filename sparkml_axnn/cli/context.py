@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from sparkml_axnn.config import Config, load_config
 from sparkml_axnn.errors import InputError
 from sparkml_axnn.io.publishing import check_destination
-from sparkml_axnn.io.store import Location, is_remote, locate
+from sparkml_axnn.io.store import Location, locate, needs_spark
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -26,8 +26,13 @@ class Context:
 
     @cached_property
     def spark(self) -> "SparkSession":
+        from sparkml_axnn.engine.preflight import check_packages
         from sparkml_axnn.engine.session import start_spark
 
+        if (self.master or "").startswith("sc:"):
+            raise InputError(
+                "Commands need Spark's own file systems, which Spark Connect hides. Use the Python API there."
+            )
         if malformed := [setting for setting in self.conf or () if "=" not in setting]:
             raise InputError(f"--conf takes KEY=VALUE, but got '{malformed[0]}'.")
         spark = start_spark(self.master, dict(setting.split("=", 1) for setting in self.conf or ()))
@@ -36,10 +41,11 @@ class Context:
             "SQLQueryContextLogger",
         ):  # PySpark logs there each error that it raises.
             logging.getLogger(echo).disabled = True
+        check_packages(spark)
         return spark
 
     def locate(self, path: str) -> Location:
-        if is_remote(path):
+        if needs_spark(path):
             _ = self.spark
         return locate(path)
 
@@ -64,7 +70,7 @@ class Context:
 
         first, *others = bundles
         config, inputs = first.config, [name for own in (first, *others) for name in own.inputs]
-        rows = read_rows(self.spark, data, config.data.csv, verbatim=config.code_columns(inputs))
+        rows = read_rows(self.spark, data, config.data.csv, known=inputs, verbatim=config.code_columns(inputs))
         return rows.where(where) if where else rows, [*source_locations(data), *files_read(rows)]
 
     def check_model_output(self, out: str, overwrite: bool, reads: Sequence[str] = ()) -> None:
@@ -74,15 +80,30 @@ class Context:
             self.locate(out), MODEL_FOLDER, overwrite=overwrite, inputs=[self.locate(path) for path in reads]
         )
 
-    def development_rows(self, config: Config, out: str) -> "SparkRows":
+    def development(self, config: Config, out: str) -> tuple["SparkRows", Config]:
+        """The rows, and the config with any decimal mark that they showed, so that scoring does not guess again."""
+        from sparkml_axnn.features.roles import known_columns
         from sparkml_axnn.io.reading import read_rows, source_locations
 
         data = config.data
         if data.path is None:
             raise InputError("There is no data to read: pass --data, or set data.path in the config.")
-        rows = read_rows(self.spark, data.path, data.csv, verbatim=config.code_columns(data.features or []))
+        rows = read_rows(
+            self.spark,
+            data.path,
+            data.csv,
+            known=known_columns(config),
+            verbatim=config.code_columns(data.features or []),
+        )
         self.check_model_output(out, True, [location.path for location in source_locations(data.path)])
-        return rows
+        return rows, config.settled(
+            csv=rows.csv.model_dump(exclude_unset=True)
+        ) if rows.csv and rows.csv != data.csv else config
+
+    def check_cluster(self, config: Config) -> None:
+        from sparkml_axnn.engine.preflight import check_cluster
+
+        check_cluster(self.spark, config)
 
 
 def with_data(config: Config, path: str | None, where: str | None) -> Config:

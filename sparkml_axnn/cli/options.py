@@ -23,9 +23,8 @@ ConfigPath = Annotated[str, Argument(metavar="CONFIG", help="A YAML config.")]
 ModelPath = Annotated[str, Argument(metavar="MODEL", help="A model folder.")]
 ModelOut = Annotated[str, Option(metavar="MODEL", help="The model folder to write.")]
 DevelopmentData = Annotated[str | None, Option(metavar="PATH", help="The development data, in place of data.path.")]
-Data = Annotated[
-    str, Option(metavar="PATH", help="A Parquet, ORC or CSV file, folder or glob, a Delta table, or table:NAME.")
-]
+DATA_HELP = "A Parquet, ORC or CSV file, folder or glob, a Delta table, or table:NAME."
+Data = Annotated[str, Option(metavar="PATH", help=DATA_HELP)]
 Where = Annotated[str | None, Option(metavar="SQL", help="Use only the rows that meet this Spark SQL condition.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier output, once the new one is whole.")]
 Master = Annotated[
@@ -34,4 +33,14 @@ Master = Annotated[
 ]
 Conf = Annotated[
     list[str] | None, Option(metavar="KEY=VALUE", help="A Spark setting; may be repeated.", rich_help_panel=_SPARK)
+]
+Experiment = Annotated[
+    str | None,
+    Option("--mlflow", metavar="EXPERIMENT", help="Log the settings and metrics there.", rich_help_panel="MLflow"),
+]
+LogsModel = Annotated[
+    bool,
+    Option(
+        "--mlflow-model", help="Log the model too, with its reference rows: customers' data.", rich_help_panel="MLflow"
+    ),
 ]

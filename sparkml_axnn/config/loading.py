@@ -21,7 +21,7 @@ _REVISABLE = {
     "reasons": None,
     "gates": None,
     "monitoring": None,
-    "data": ("path", "where", "csv", "date_format", "keep"),
+    "data": ("path", "where", "csv", "date_format", "keep", "leave_out"),
 }
 
 

@@ -18,6 +18,7 @@ class ModelSettings(Section):
     kind: str
     monotone: dict[str, Literal["increasing", "decreasing"]] = {}
     is_trees: ClassVar[bool] = False
+    is_gang: ClassVar[bool] = True  # whether its workers must all run at once
     is_network: ClassVar[bool] = False
     max_reference_rows: ClassVar[int] = 100_000
     budget: ClassVar[tuple[str, int] | None] = None  # the key that Hyperband rations, and its usual largest value
@@ -44,7 +45,9 @@ class XGBoostSettings(ModelSettings):
     kind: Literal["xgboost"] = "xgboost"
     is_trees = True
     budget = ("n_estimators", 810)
-    n_estimators: int | None = Field(default=None, ge=1, validation_alias=AliasChoices("num_boost_round", "num_round"))
+    n_estimators: int | None = Field(
+        default=None, ge=1, le=100_000, validation_alias=AliasChoices("num_boost_round", "num_round")
+    )
     early_stopping_rounds: int | None = Field(default=None, ge=0)
     eval_metric: Literal["logloss", "auc", "aucpr", "rmse", "mae"] | None = None
     learning_rate: Fraction = Field(default=0.05, validation_alias=AliasChoices("eta"))
@@ -92,6 +95,7 @@ class XGBoostSettings(ModelSettings):
 
 class LogisticSettings(ModelSettings):
     kind: Literal["logistic"] = "logistic"
+    is_gang = False
     terms: Literal["binned", "linear"] = "binned"
     max_bins: int = Field(default=10, ge=2, le=1000)
     clip: float = Field(default=0.005, ge=0, lt=0.5)

@@ -28,7 +28,7 @@ class Monitoring(Section):
     feature_psi: _Positive = 0.25
     reasons_psi: _Positive = 0.25
     missing_rise: Fraction = 0.1
-    unseen_rate: Fraction = 0.05
+    unseen_rise: Fraction = 0.05
     auc_drop: Fraction = 0.05
     mse_rise: _Positive = 0.5
     calibration: _Positive = 0.25

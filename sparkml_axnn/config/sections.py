@@ -29,6 +29,8 @@ class Csv(Section):
     delimiter: str | None = Field(default=None, max_length=1)
     decimal: Literal[".", ","] | None = None
     encoding: str = "UTF-8"
+    columns: Names = []  # of a file with no header
+    title_rows: int | None = Field(default=None, ge=0, le=500)
 
 
 class Data(Section):
@@ -39,6 +41,8 @@ class Data(Section):
     date_format: str | None = None
     id: Names = []
     bad: OneOrMore[Value] = []
+    good: OneOrMore[Value] = []
+    leave_out: OneOrMore[Value | None] = []
     task: Literal["binary", "regression"] = "binary"
     weight: str | None = None
     features: Annotated[Names, Field(min_length=1)] | None = None
@@ -50,8 +54,12 @@ class Data(Section):
 
     @model_validator(mode="after")
     def _roles_agree(self) -> Self:
-        if self.bad and self.task == "regression":
-            raise ValueError("`bad` applies to binary tasks only.")
+        if (self.bad or self.good) and self.task == "regression":
+            raise ValueError(f"`{'bad' if self.bad else 'good'}` applies to binary tasks only.")
+        if self.good and not self.bad:
+            raise ValueError("`good` needs `bad` beside it.")
+        if repeated := _repeats([*self.bad, *self.good, *filter(None, self.leave_out)]):
+            raise ValueError(f"`bad`, `good` and `leave_out` list {listing(repeated)} more than once.")
         features = self.features or []
         if repeated := _repeats(features):
             raise ValueError(f"`features` lists {listing(repeated)} more than once.")
@@ -211,6 +219,11 @@ class Config(Section):
     def code_columns(self, inputs: list[str]) -> list[str]:
         """The columns whose digits are names, not amounts."""
         return [name for name in self.passed_through if name not in inputs] + self.data.categorical
+
+    def settled(self, **data: Any) -> "Config":
+        """With what training found out written into the `data` section, so that it is saved."""
+        given = self.given()
+        return Config.model_validate(given | {"data": given["data"] | data})
 
     def with_data(self, **changes: Any) -> "Config":
         """For one step's own use: the changes are not validated."""

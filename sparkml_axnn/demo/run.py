@@ -20,7 +20,8 @@ from sparkml_axnn.io.store import Location
 from sparkml_axnn.model import MODEL_FOLDER, Model
 from sparkml_axnn.reporting.document import Report, report_files
 from sparkml_axnn.reporting.report import make_report
-from sparkml_axnn.scoring.nightly import SCORES_FOLDER, SPARK_PARTS, score_to_folder
+from sparkml_axnn.scoring.nightly import score_and_publish
+from sparkml_axnn.scoring.sinks import SCORES_FOLDER, SPARK_PARTS
 from sparkml_axnn.training.train import prepare
 from sparkml_axnn.validation.settings import ReportSettings
 
@@ -62,7 +63,7 @@ def run_demo(
     for name, bundle in bundles.items():
         Model(bundle).save(homes[name].path, overwrite=overwrite)
     log.info("Scoring into %s.", scores)
-    score_to_folder(spark, bundles["xgboost"], loans.path, scores, with_inputs=True, overwrite=overwrite)
+    score_and_publish(spark, bundles["xgboost"], loans.path, scores.path, with_inputs=True, overwrite=overwrite)
     report = make_report(rows, bundles, ReportSettings(), {"path": loans.path, "where": None})
     report.save((folder / REPORT).path, overwrite=overwrite)
 

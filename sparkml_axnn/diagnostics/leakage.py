@@ -20,11 +20,11 @@ from sparkml_axnn.features.hashing import mix
 
 LEAKS = 0.9  # as an AUC, or as a share of the variance of the target's ranks
 _CERTAIN_RATE, _CERTAIN_SHARE = 0.98, 0.25
-_BINS, _FEWEST = 50, 20
+_BINS, _FEWEST, _EXPECTED_BAD = 50, 20, 50
 
 
 def single_feature_power(portfolio: Portfolio) -> pd.DataFrame:
-    """`certain` is the share of the bad loans that lie in bins where nearly all are bad."""
+    """`certain` is the share of the bad loans that lie in bins where nearly all are bad, or of the good in one with none."""
     features, is_binary = portfolio.bundle.encoder.features, portfolio.bundle.config.data.task == "binary"
     axes = [portfolio.spread(feature).bins(_BINS) for feature in features]
     sums = portfolio.fold(partial(_sums, axes, None if is_binary else np.sort(portfolio.sample.label)))
@@ -55,7 +55,7 @@ def _sums(axes: list[Axis], targets: NDArray[np.float64] | None, examples: Examp
 
 def _repeats(examples: Examples) -> NDArray[np.bool_]:
     is_copy: NDArray[np.bool_] = examples.key[1:] == examples.key[:-1]
-    return np.append(is_copy, False) | np.append(False, is_copy)
+    return np.asarray(np.append(is_copy, False) | np.append(False, is_copy))
 
 
 def _means(half: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -73,7 +73,9 @@ def _ranking(sums: NDArray[np.float64]) -> tuple[float, float]:
         )
     weight, bad, _, bad_rows = sums.sum(axis=0).T
     is_certain = (bad >= _CERTAIN_RATE * weight) & (bad_rows >= _FEWEST) & (bad.sum() <= weight.sum() / 2)
-    return float(np.mean(areas)), float(bad[is_certain].sum() / bad.sum())
+    is_spotless = (bad == 0) & (bad_rows.sum() * weight / weight.sum() >= _EXPECTED_BAD)
+    certain = max(bad[is_certain].sum() / bad.sum(), weight[is_spotless].max(initial=0) / (weight - bad).sum())
+    return float(np.mean(areas)), float(certain)
 
 
 def _explained(sums: NDArray[np.float64]) -> float:

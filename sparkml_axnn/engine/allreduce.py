@@ -1,8 +1,11 @@
 """Sum arrays across a gang. The first worker hosts the meeting, so the driver needs no open port."""
 
 import json
+import os
+import socket
+import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from typing import Any, NamedTuple
 
@@ -71,6 +74,16 @@ def _xgboost_total(worker: Worker) -> Iterator[Total]:
         tracker.start()
     address = json.loads(worker.gather(json.dumps(tracker.worker_args() if tracker else {}))[0])
     with config_context(verbosity=0), collective.CommunicatorContext(**address, dmlc_task_id=f"{worker.rank:06}"):
+        if sys.platform == "linux" and worker.hosts[worker.rank] in ("127.0.0.1", "localhost", "::1"):
+            _keep_to_loopback()
         yield lambda values: collective.allreduce(values, collective.Op.SUM).reshape(values.shape)
     if tracker:
         tracker.wait_for()
+
+
+def _keep_to_loopback() -> None:
+    """XGBoost has each worker listen on every interface, with no setting for that, so the socket is confined after."""
+    for descriptor in map(int, os.listdir("/proc/self/fd")):
+        with suppress(OSError), socket.fromfd(descriptor, socket.AF_INET, socket.SOCK_STREAM) as copy:
+            if copy.getsockopt(socket.SOL_SOCKET, socket.SO_ACCEPTCONN) and copy.getsockname()[0] in ("0.0.0.0", "::"):
+                copy.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, b"lo")

@@ -1,6 +1,5 @@
-"""How many workers a gang can have, and what Spark gives each."""
+"""What kind of Spark this is, how many workers a gang can have, and what Spark gives each."""
 
-import time
 from dataclasses import replace
 
 from pyspark import BarrierTaskContext, TaskContext
@@ -8,39 +7,36 @@ from pyspark.sql import SparkSession
 
 from sparkml_axnn.config.sections import Compute
 from sparkml_axnn.engine.rows import Worker
-from sparkml_axnn.errors import InputError
 
-_EXECUTOR_WAIT_SECONDS = 60
+_IN_PROCESS = "spark.sparkml_axnn.inProcess"
 
 
-def plan_workers(spark: SparkSession, compute: Compute, useful: int, *, together: bool) -> int:
-    if compute.device == "cuda" and not spark.conf.get("spark.task.resource.gpu.amount", None):
-        if compute.workers not in ("auto", 1):
-            raise InputError("Several workers on `device: cuda` need a GPU each: set spark.task.resource.gpu.amount=1.")
-        return 1
-    workers = max(1, min(useful, task_slots(spark) or 1)) if compute.workers == "auto" else compute.workers
-    if workers == 1 or not together:
-        return workers
-    if str(spark.conf.get("spark.dynamicAllocation.enabled", "false")).lower() == "true":
-        raise InputError(
-            "Spark cannot start workers together under dynamic allocation. "
-            "Set spark.dynamicAllocation.enabled=false, or compute.workers to 1."
-        )
-    is_embedded = str(spark.conf.get("spark.master", "")).split("[")[0] == "local"
-    deadline = time.monotonic() + (0 if is_embedded else _EXECUTOR_WAIT_SECONDS)
-    while (slots := task_slots(spark)) is not None and slots < workers:
-        if time.monotonic() >= deadline:
-            raise InputError(
-                f"compute.workers is {workers}, but Spark can run only {slots} tasks at once. "
-                "Lower it, or add executors."
-            )
-        time.sleep(0.5)
-    return workers
+def is_embedded(spark: SparkSession) -> bool:
+    return not is_connect(spark) and str(spark.conf.get("spark.master", "")).split("[")[0] == "local"
+
+
+def is_connect(spark: SparkSession) -> bool:
+    return not hasattr(spark, "_jsparkSession")
+
+
+def works_in_process(spark: SparkSession) -> bool:
+    """Whether encoded rows leave an embedded Spark. Threads then do the work of tasks, and no worker opens a port."""
+    return is_embedded(spark) and str(spark.conf.get(_IN_PROCESS, "true")).lower() == "true"
+
+
+def plan_workers(spark: SparkSession, compute: Compute, useful: int) -> int:
+    if compute.workers != "auto":
+        return compute.workers
+    return 1 if compute.device == "cuda" and not assigns_gpus(spark) else max(1, min(useful, task_slots(spark) or 1))
+
+
+def assigns_gpus(spark: SparkSession) -> bool:
+    return bool(spark.conf.get("spark.task.resource.gpu.amount", None))
 
 
 def task_slots(spark: SparkSession) -> int | None:
     """How many tasks can run at once; unknown over Spark Connect."""
-    if not hasattr(spark, "_jsparkSession"):
+    if is_connect(spark):
         return None
     context = spark._jsparkSession.sparkContext()
     return int(context.maxNumConcurrentTasks(context.resourceProfileManager().resourceProfileFromId(0)))

@@ -37,7 +37,7 @@ def on_copies(spark: SparkSession, table: pa.Table, slots: int) -> Iterator[Pool
         return outcome
 
     try:
-        yield Pool(slots, lambda job: threads.submit(inheritable_thread_target(spark)(run), job))
+        yield Pool(slots, lambda job: threads.submit(inheritable_thread_target(run), job))
     finally:
         with suppress(Py4JError, ConnectionError):  # The JVM may be what failed.
             context.cancelJobsWithTag(name)

@@ -9,7 +9,7 @@ from pyspark.errors import PySparkException
 from pyspark.sql import Column
 from pyspark.sql import functions as F
 
-from sparkml_axnn.errors import InputError
+from sparkml_axnn.errors import DISK_FULL, InputError
 
 _OURS = f"{InputError.__module__}.{InputError.__name__}: "
 _FILE = r"reading file (\S+?)\.?\s"
@@ -25,11 +25,6 @@ _CAUSES = (
         "{0} has a stray or unclosed quote. Inside a quoted field, write a quote twice.",
     ),
     (
-        _FILE + r"[\s\S]*?Malformed CSV record: ([^,;|\t\n]{0,40})",  # The rest is a customer's data.
-        "In {0}, the row that starts with {1!r} has more or fewer fields than the header. "
-        "Quote fields that hold the delimiter, and remove any title or footer lines.",
-    ),
-    (
         r"\[CAST_INVALID_INPUT\] (The value .+? cannot be cast to \S+)",
         "The row condition failed: {0}. Use try_cast there, or correct the value.",
     ),
@@ -41,8 +36,17 @@ _CAUSES = (
         _FILE + r"[\s\S]*?(EOFException|ZipException|Not a gzip file|incorrect header check)",
         "The file {0} is damaged or cut short ({1}).",
     ),
+    ("No space left on device|Disk quota exceeded", f"{DISK_FULL} For Spark's own files, set spark.local.dir."),
+    (
+        r"Python in worker has different version:? (\S+) than that in driver:? (\d+\.\d+)",
+        "The executors run Python {0}, and the driver {1}. Set PYSPARK_PYTHON to the same one on both.",
+    ),
     (_FILE + "Could not read footer", "The file {0} is damaged, or not in the format of its name."),
     (r"(\S+) is not a Parquet file", "The file {0} is damaged, or is not Parquet."),
+    (
+        r"Parquet column cannot be converted in file (\S+?)\.?\s",
+        "A column of {0} has another type than in the other files.",
+    ),
     (r"COLUMN_DATA_TYPE_MISMATCH\].*?" + _FILE, "A column of {0} has another type than in the other files."),
     (rf"\[(?:{_SELF_EXPLAINING})\] (.+?)(?: SQLSTATE|\n|$)", "{0}"),
     (r"Failed to find the data source: (\w+)", "Spark has no connector for {0}. Add it with spark.jars.packages."),

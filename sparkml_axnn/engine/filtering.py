@@ -18,7 +18,7 @@ def filtered(df: DataFrame, names: Sequence[str], condition: str, *, untyped: bo
     ]
     values = [df[position] for position in mentioned]
     if untyped and values:
-        values = _typed(df, values)
+        values = _typed(df, [df.columns[position] for position in mentioned])
     hidden = [f"sparkml_axnn_{name}" for name in df.columns]
     view = df.select(
         *(df[position].alias(name) for position, name in enumerate(hidden)),
@@ -31,20 +31,23 @@ def filtered(df: DataFrame, names: Sequence[str], condition: str, *, untyped: bo
         raise InputError(f"The condition {condition!r} cannot be applied: {cause}") from None
 
 
-def _typed(df: DataFrame, columns: Sequence[Column]) -> list[Column]:
+def _typed(df: DataFrame, columns: Sequence[str]) -> list[Column]:
     """Columns of numbers become numbers: as text, 9 would come after 10. Codes such as 007 stay text."""
-    texts = [F.when(F.trim(column) != "", F.trim(column)) for column in columns]
-    present = [F.when(~F.lower(text).isin(*MISSING_WORDS), text) for text in texts]
-    kinds = ("bigint", "double", "boolean")
+    words = ", ".join(map(repr, MISSING_WORDS))
+    present = [f"if(lower(trim({name})) IN ({words}), NULL, trim({name}))" for name in columns]
+    patterns = {"bigint": r"^(?!0\d)", "double": r"^(?!0\d)[-+.\deE]+$", "boolean": "(?i)^(true|false)$"}
     misfits = [
-        F.count_if(value.isNotNull() & (value.try_cast(kind).isNull() | ~value.rlike(pattern)))
+        F.count_if(
+            F.expr(value).isNotNull()
+            & (F.expr(f"try_cast({value} AS {kind})").isNull() | ~F.expr(value).rlike(pattern))
+        )
         for value in present
-        for kind, pattern in zip(kinds, (r"^(?!0\d)", r"^(?!0\d)[-+.\deE]+$", "(?i)^(true|false)$"), strict=True)
+        for kind, pattern in patterns.items()
     ]
     with readable_failures():
         counts = df.select(*misfits).collect()[0]
     typed = []
-    for index, (text, value) in enumerate(zip(texts, present, strict=True)):
-        fitting = [kind for place, kind in enumerate(kinds) if counts[index * len(kinds) + place] == 0]
-        typed.append(value.try_cast(fitting[0]) if fitting else text)
+    for index, (name, value) in enumerate(zip(columns, present, strict=True)):
+        fitting = [kind for place, kind in enumerate(patterns) if counts[index * len(patterns) + place] == 0]
+        typed.append(F.expr(f"try_cast({value} AS {fitting[0]})" if fitting else f"nullif(trim({name}), '')"))
     return typed

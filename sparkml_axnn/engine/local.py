@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numba
 import numpy as np
@@ -11,9 +12,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sparkml_axnn.config.sections import Compute
+from sparkml_axnn.config.sections import Compute, Config
 from sparkml_axnn.engine.pools import Pool, in_turn
 from sparkml_axnn.engine.rows import Batches, Result, Rows, Summary, Worker, threaded, total
+from sparkml_axnn.engine.sorting import in_buckets, sorted_buckets
 from sparkml_axnn.errors import InputError
 
 _BATCH_ROWS = 1 << 14
@@ -60,17 +62,19 @@ class LocalRows(Rows):
     def schema(self) -> pa.Schema:
         return self._table.schema
 
-    def take(self, columns: Sequence[tuple[str, int]]) -> "LocalRows":
-        return LocalRows([name for name, _ in columns], [self.data[position] for _, position in columns], self.index)
+    def take(self, columns: Sequence[tuple[str, int]]) -> Self:
+        return replace(
+            self, columns=[name for name, _ in columns], data=[self.data[position] for _, position in columns]
+        )
 
-    def where(self, condition: str) -> "LocalRows":
+    def where(self, condition: str) -> Self:
         raise InputError(
             "data.where is Spark SQL, which a pandas frame cannot run. "
             "Filter the frame and remove the setting, or pass a Spark DataFrame."
         )
 
-    def without(self, column: str, value: int) -> "LocalRows":
-        return LocalRows(self.columns, self._table.filter(pc.not_equal(self._table[column], value)).columns)
+    def without(self, column: str, value: int) -> Self:
+        return replace(self, data=self._table.filter(pc.not_equal(self._table[column], value)).columns, index=None)
 
     def count(self) -> int:
         return len(self.data[0])
@@ -81,16 +85,12 @@ class LocalRows(Rows):
         schema: pa.Schema,
         reads: Sequence[str] | None = None,
         carry: Mapping[str, int] | None = None,
-    ) -> "LocalRows":
+    ) -> Self:
         batches = (self if reads is None else self.select(reads))._batches()
         made = pa.Table.from_batches(threaded(transform, batches, self._threads()()), schema)
         carried = self.take(list((carry or {}).items()))
-        return LocalRows(
-            carried.columns + schema.names,
-            carried.data + made.columns,
-            self.index if len(made) == self.count() else None,
-            self.worker,
-        )
+        index = self.index if len(made) == self.count() else None
+        return replace(self, columns=carried.columns + schema.names, data=carried.data + made.columns, index=index)
 
     def fold_partitions(self, summarise: Callable[[Batches], Iterable[Summary]]) -> Summary | None:
         return total(summarise(self._batches()))
@@ -102,20 +102,29 @@ class LocalRows(Rows):
     def _threads(self) -> Callable[[], int]:
         return lambda: self._worker.threads if self.count() > _BATCH_ROWS else 1
 
-    def plan_workers(self, compute: Compute, useful: int, *, together: bool) -> int:
-        if compute.workers not in ("auto", 1):
+    def check_cluster(self, config: Config) -> None:
+        if config.compute.workers not in ("auto", 1):
             raise InputError(
-                f"compute.workers is {compute.workers}, but a pandas frame trains in one process. "
+                f"compute.workers is {config.compute.workers}, but a pandas frame trains in one process. "
                 "Use auto, or pass a Spark DataFrame."
             )
+
+    def plan_workers(self, compute: Compute, useful: int) -> int:
         return 1
 
     @contextmanager
-    def dealt(self, workers: int | None, order: Sequence[str]) -> Iterator["LocalRows"]:
-        yield LocalRows(self.columns, self._table.sort_by([(name, "ascending") for name in order]).columns)
+    def dealt(self, workers: int | None, order: Sequence[str]) -> Iterator[Rows]:
+        yield self._sorted(order)
 
-    def shuffled(self, seed: int) -> "LocalRows":
-        return LocalRows(self.columns, self._table.take(np.random.default_rng(seed).permutation(self.count())).columns)
+    def _sorted(self, order: Sequence[str]) -> Self:
+        runs = list(in_buckets(self._batches(), order[0]))
+        table = pa.Table.from_batches(sorted_buckets(runs, order, self._threads()()), self.schema)
+        return replace(self, data=table.columns, index=None)
+
+    def shuffled(self, seed: int) -> Self:
+        lots = np.random.default_rng(seed).integers(-(2**63), 2**63 - 1, self.count())
+        drawn = replace(self, columns=[*self.columns, "lot"], data=[*self.data, pa.chunked_array([lots])])
+        return drawn._sorted(["lot"]).select(self.columns)
 
     def gang_results(self, work: Callable[[Batches, Worker], Result | None]) -> list[Result]:
         result = work(self._batches(), self._worker)

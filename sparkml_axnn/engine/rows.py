@@ -11,7 +11,7 @@ from typing import Any, Protocol, Self, TypeVar
 
 import pyarrow as pa
 
-from sparkml_axnn.config.sections import Compute
+from sparkml_axnn.config.sections import Compute, Config
 from sparkml_axnn.engine.pools import Pool
 from sparkml_axnn.features.names import bind, folded_name
 
@@ -129,18 +129,22 @@ class Rows(ABC):
     def fold(self, summarise: Callable[[pa.RecordBatch], Summary], batch_bytes: int = 0) -> Summary | None:
         """Summaries that are costly to merge can ask for batches of at least `batch_bytes`."""
         threads = self._threads()
-        return self.fold_partitions(lambda batches: threaded(summarise, _joined(batches, batch_bytes), threads()))
+        return self.fold_partitions(lambda batches: threaded(summarise, joined(batches, batch_bytes), threads()))
 
     @abstractmethod
     def _threads(self) -> Callable[[], int]:
         """What a task calls to learn how many threads it has."""
 
     @abstractmethod
-    def plan_workers(self, compute: Compute, useful: int, *, together: bool) -> int:
-        """How many workers to use, where `useful` would have enough to do. A gang's must run `together`."""
+    def check_cluster(self, config: Config) -> None:
+        """Refuse, without reading a row, a fit that could not run here."""
 
     @abstractmethod
-    def dealt(self, workers: int | None, order: Sequence[str]) -> AbstractContextManager[Self]:
+    def plan_workers(self, compute: Compute, useful: int) -> int:
+        """How many workers to use, where `useful` would have enough to do."""
+
+    @abstractmethod
+    def dealt(self, workers: int | None, order: Sequence[str]) -> AbstractContextManager["Rows"]:
         """Kept for reuse: one partition for each worker by the first column of `order`, each sorted by all.
 
         What follows then no longer depends on how the rows arrived. With no gang to follow, `workers` is None.
@@ -179,7 +183,7 @@ def total(summaries: Iterable[Summary]) -> Summary | None:
     return result
 
 
-def _joined(batches: Batches, least_bytes: int) -> Batches:
+def joined(batches: Batches, least_bytes: int) -> Batches:
     held, size = [], 0
     for batch in batches:
         held.append(batch)
@@ -190,9 +194,7 @@ def _joined(batches: Batches, least_bytes: int) -> Batches:
         yield pa.concat_batches(held)
 
 
-def threaded(
-    function: Callable[[pa.RecordBatch], Result], batches: Iterable[pa.RecordBatch], threads: int
-) -> Iterator[Result]:
+def threaded(function: Callable[[Any], Result], batches: Iterable[Any], threads: int) -> Iterator[Result]:
     """`map`, in order, with no more batches in flight than there are threads."""
     if threads == 1:
         yield from map(function, batches)

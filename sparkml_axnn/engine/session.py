@@ -20,6 +20,7 @@ _NEEDS_JAVA = (
 )
 _DEFAULTS = {
     "spark.app.name": "sparkml-axnn",
+    "spark.sql.ansi.enabled": "true",  # Spark 3 would turn a failed cast into a null.
     "spark.sql.legacy.javaCharsets": "true",  # windows-1252
     "spark.sql.legacy.parquet.nanosAsLong": "true",  # Reading turns them back into timestamps.
 }

@@ -11,14 +11,23 @@ from pyspark import StorageLevel
 from pyspark.sql import DataFrame, Observation
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_type, to_arrow_type
-from pyspark.sql.types import StructField, StructType
+from pyspark.sql.types import DataType, StructField, StructType, TimestampType, UserDefinedType
 
-from sparkml_axnn.config.sections import Compute
-from sparkml_axnn.engine.cluster import plan_workers, task_slots, task_threads, this_worker
+from sparkml_axnn.config.sections import Compute, Config, Csv
+from sparkml_axnn.engine.cluster import (
+    is_connect,
+    plan_workers,
+    task_slots,
+    task_threads,
+    this_worker,
+    works_in_process,
+)
 from sparkml_axnn.engine.copies import on_copies
+from sparkml_axnn.engine.embedded import brought_in
 from sparkml_axnn.engine.failures import readable_failures
 from sparkml_axnn.engine.filtering import filtered
 from sparkml_axnn.engine.pools import Pool
+from sparkml_axnn.engine.preflight import check_cluster
 from sparkml_axnn.engine.rows import Batches, Result, Rows, Summary, Worker, threaded, total
 from sparkml_axnn.features.names import bind
 
@@ -36,6 +45,16 @@ def by_position(df: DataFrame) -> DataFrame:
     return df.toDF(*_positional(len(df.columns)))
 
 
+def _arrow_type(kind: DataType) -> pa.DataType:
+    """One that Arrow lacks, such as a vector, stands as a struct: it is no feature, and is never hashed."""
+    if isinstance(kind, TimestampType):
+        return pa.timestamp("us", "UTC")
+    try:
+        return pa.struct([]) if isinstance(kind, UserDefinedType) else to_arrow_type(kind)
+    except (TypeError, AssertionError):
+        return pa.struct([])
+
+
 def _pickled(value: object) -> pa.RecordBatch:
     return pa.record_batch({"value": pa.array([pickle.dumps(value)], pa.binary())})
 
@@ -46,19 +65,22 @@ class SparkRows(Rows):
 
     df: DataFrame
     columns: list[str]
-    untyped: bool = False
+    csv: Csv | None = None  # how they were read, if from CSV
     workers: int = 1
     order: Sequence[str] = ()  # of dealt rows
 
     @classmethod
-    def of(cls, df: DataFrame, *, untyped: bool = False) -> "SparkRows":
-        return cls(by_position(df), df.columns, untyped)
+    def of(cls, df: DataFrame, csv: Csv | None = None) -> "SparkRows":
+        return cls(by_position(df), df.columns, csv)
+
+    @property
+    def untyped(self) -> bool:  # type: ignore[override]
+        return self.csv is not None
 
     @property
     def schema(self) -> pa.Schema:
         return pa.schema(
-            (name, to_arrow_type(field.dataType, timezone="UTC"))
-            for name, field in zip(self.columns, self.df.schema, strict=True)
+            (name, _arrow_type(field.dataType)) for name, field in zip(self.columns, self.df.schema, strict=True)
         )
 
     def take(self, columns: Sequence[tuple[str, int]]) -> "SparkRows":
@@ -149,11 +171,18 @@ class SparkRows(Rows):
             rows = self.df.mapInArrow(on_partition, "value binary", barrier=barrier).collect()
         return (pickle.loads(row.value) for row in rows)
 
-    def plan_workers(self, compute: Compute, useful: int, *, together: bool) -> int:
-        return plan_workers(self.df.sparkSession, compute, useful, together=together)
+    def check_cluster(self, config: Config) -> None:
+        check_cluster(self.df.sparkSession, config)
+
+    def plan_workers(self, compute: Compute, useful: int) -> int:
+        spark = self.df.sparkSession
+        return plan_workers(spark, compute, 1 if works_in_process(spark) and not self.order else useful)
 
     @contextmanager
-    def dealt(self, workers: int | None, order: Sequence[str]) -> Iterator["SparkRows"]:
+    def dealt(self, workers: int | None, order: Sequence[str]) -> Iterator[Rows]:
+        if workers in (None, 1) and works_in_process(self.df.sparkSession):
+            yield brought_in(self, self.df.sparkSession, order)
+            return
         workers = workers or task_slots(self.df.sparkSession) or _PARTITIONS_WHEN_UNKNOWN
         keys = [f"c{self.columns.index(name)}" for name in order]
         # A partition kept in memory comes back from a spill as one buffer, which can outgrow the heap.
@@ -167,11 +196,10 @@ class SparkRows(Rows):
 
     @property
     def can_copy(self) -> bool:  # type: ignore[override]
-        return hasattr(self.df.sparkSession, "_jsparkSession")
+        return not is_connect(self.df.sparkSession)
 
     def side_by_side(self, slots: int) -> AbstractContextManager[Pool]:
-        with readable_failures():
-            table = self.df.toArrow().rename_columns(self.columns)
+        table = pa.Table.from_batches(self.fold(lambda batch: [batch]) or [])
         return on_copies(self.df.sparkSession, table.sort_by([(name, "ascending") for name in self.order]), slots)
 
     def frame(self) -> DataFrame:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from sparkml_axnn.config import Config
 from sparkml_axnn.engine import Rows
 from sparkml_axnn.engine.rows import Batches
-from sparkml_axnn.examples.outcomes import read_labels, read_weights
+from sparkml_axnn.examples.outcomes import read_labels, read_weights, with_outcomes
 from sparkml_axnn.examples.split import TRAIN, VALIDATION, Splitter
 from sparkml_axnn.features.encoder import Encoder
 from sparkml_axnn.features.hashing import Hashes, hash_keys, hash_matrix, mix
@@ -97,7 +97,7 @@ def encoded_examples(
 
 
 def _encode(config: Config, encoder: Encoder, splitter: Splitter | None, batch: pa.RecordBatch) -> pa.RecordBatch:
-    batch = Rules.of(config, encoder).scorable(batch)
+    batch = with_outcomes(Rules.of(config, encoder).scorable(batch), config.data)
     matrix = encoder.encode(batch).matrix
     weights = read_weights(batch, config.data)
     key = mix(

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 
+from sparkml_axnn.engine import Rows
 from sparkml_axnn.examples.encoded import Examples
-from sparkml_axnn.examples.split import PARTS, TRAIN
+from sparkml_axnn.examples.split import PARTS
 from sparkml_axnn.features.hashing import Hashes, hash_matrix, mix
 
 _KEYS_KEPT = 1024
@@ -36,8 +38,8 @@ class Identity:
         return Identity(self.fingerprints + other.fingerprints, tuple(np.union1d(*pair)[:_KEYS_KEPT] for pair in pairs))
 
     @property
-    def training_keys(self) -> Hashes:
-        return self.least_keys[TRAIN]
+    def printed(self) -> list[str]:
+        return [f"{own:016x}" for own in self.fingerprints]
 
     def matches(self, training_keys: Hashes, parts: Sequence[int]) -> tuple[int, int]:
         """Of the parts' keys that can be checked: how many are training rows', and how many are not."""
@@ -46,3 +48,13 @@ class Identity:
             keys = keys[keys <= training_keys[-1]]
         found = int(np.isin(keys, training_keys).sum())
         return found, len(keys) - found
+
+
+def identity_of(examples: Rows) -> Identity:
+    found = examples.fold(_of_batch)
+    assert found is not None
+    return found
+
+
+def _of_batch(batch: pa.RecordBatch) -> Identity:
+    return Identity.of(Examples.of(batch))

@@ -17,14 +17,17 @@ class FeatureProfile(BaseModel, frozen=True):
     states: list[tuple[str, list[float | None]]]  # each label, and how it is encoded
     shares: list[float]  # by cell
     missing: float  # the share that is encoded as a null is
+    unseen: float  # what a long tail of rare levels brings in any new rows
 
     @classmethod
-    def of(cls, axis: Axis, shares: NDArray[np.number], missing: float) -> "FeatureProfile":
+    def of(cls, axis: Axis, shares: NDArray[np.number], missing: float, unseen: float) -> "FeatureProfile":
         states = [
             (state.label, [None if own != own else own for own in state.columns.tolist()]) for state in axis.states
         ]
         edges = axis.edges.tolist() if len(axis.numbers) else None
-        return cls(columns=axis.columns, edges=edges, states=states, shares=shares.tolist(), missing=missing)
+        return cls(
+            columns=axis.columns, edges=edges, states=states, shares=shares.tolist(), missing=missing, unseen=unseen
+        )
 
     def axis(self, feature: str) -> Axis:
         """It has cells, but its points are not those of the data."""
@@ -50,8 +53,10 @@ class DecisionProfile(BaseModel, frozen=True):
 
 class TrainingProfile(BaseModel, frozen=True):
     fingerprints: list[str]  # by part
-    training_keys: str  # the least ones, in hexadecimal
-    chance_matches: tuple[int, int]  # of held-out rows with those keys, as coarse features give
+    least_keys: list[str]  # of the training and validation rows, in hexadecimal
+    chance_matches: tuple[int, int]  # of held-out rows with the training keys, as coarse features give
+    rules: str  # a hash of the no_score rules that chose the rows below
+    scored_share: float
     effective_rows: float
     features: dict[str, FeatureProfile]
     score: ScoreProfile
@@ -61,6 +66,16 @@ class TrainingProfile(BaseModel, frozen=True):
 def saved_profile(bundle: Bundle) -> TrainingProfile | None:
     saved = bundle.native_files.get(PROFILE)
     return None if saved is None else TrainingProfile.model_validate_json(saved)
+
+
+def rules_basis(bundle: Bundle) -> str:
+    return digest([(rule.column, rule.values) for rule in bundle.config.decision.no_score], ())
+
+
+def usual_scored_share(bundle: Bundle) -> float | None:
+    """Of the development rows. Unknown once the no_score rules are revised without them."""
+    profile = saved_profile(bundle)
+    return profile.scored_share if profile and profile.rules == rules_basis(bundle) else None
 
 
 def decision_basis(bundle: Bundle) -> str:

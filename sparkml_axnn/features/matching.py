@@ -48,10 +48,11 @@ def loose_keys(values: Sequence[str]) -> list[Decimal | str | None]:
 
 
 def merged_spellings(values: Sequence[str]) -> list[str]:
-    """Sorted, with only the first of those that differ in nothing but letter case, Unicode form or inner spaces."""
-    ordered = sorted(values)
-    keys = pc.replace_substring_regex(folded(pc.utf8_normalize(pa.array(ordered, pa.string()), "NFKC")), r"\s+", " ")
-    return sorted(dict(zip(keys.to_pylist()[::-1], ordered[::-1], strict=True)).values())
+    """One of each set that differs only in letter case, Unicode form, inner spaces or a final .0."""
+    ordered = sorted(values, reverse=True)
+    keys = folded(pc.utf8_normalize(pa.array(ordered, pa.string()), "NFKC"))
+    keys = pc.replace_substring_regex(pc.replace_substring_regex(keys, r"\s+", " "), r"^(-?\d+)\.0+$", r"\1")
+    return [value for _, value in sorted(dict(zip(keys.to_pylist(), ordered, strict=True)).items())]
 
 
 @lru_cache(maxsize=4096)

@@ -7,17 +7,43 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from sparkml_axnn.config import Config
 from sparkml_axnn.errors import InputError, listing
 from sparkml_axnn.features.encoder import Encoder, Input
-from sparkml_axnn.features.matching import find, is_missing_word, loose, to_text
+from sparkml_axnn.features.matching import find, is_missing_word, loose, merged_spellings, to_text
 from sparkml_axnn.features.numbers import is_text, not_a_number, number_like, parse_text, plain, to_numbers, without
 
 log = logging.getLogger(__name__)
 
 MAX_LEVELS = 10_000
 FEW_LEVELS = 50
+MOST_STRAYS, _LOOKED_AT = 10, 2000
+
+
+@dataclass(frozen=True)
+class WholeNumbers:
+    """What shows that a column of numbers is an id or a date. Each batch's first rows stand for it."""
+
+    low: float = np.inf
+    high: float = -np.inf
+    are_distinct: bool = True
+    are_dates: bool = True  # as 201701 or 20170131
+
+    @classmethod
+    def of(cls, numbers: NDArray[np.floating]) -> "WholeNumbers":
+        if not len(first := numbers[:_LOOKED_AT][np.isfinite(numbers[:_LOOKED_AT])]):
+            return cls()
+        if np.any(first % 1):
+            return cls(are_distinct=False, are_dates=False)
+        months = np.where(first > 1e7, first // 100, first)
+        are_dates = np.all((months > 1950_00) & (months < 2100_00) & ((months - 1) % 100 < 12))
+        return cls(first.min(), first.max(), len(np.unique(first)) == len(first), bool(are_dates))
+
+    def __add__(self, other: "WholeNumbers") -> "WholeNumbers":
+        both = self.are_distinct and other.are_distinct, self.are_dates and other.are_dates
+        return WholeNumbers(min(self.low, other.low), max(self.high, other.high), *both)
 
 
 @dataclass(frozen=True)
@@ -25,9 +51,10 @@ class Profile:
     levels: pa.Array | None  # distinct values as text; None past MAX_LEVELS, and for typed numbers
     numbers: int = 0  # entries that are numbers, or meant to be
     words: int = 0  # entries that are neither numbers, special nor missing
-    example: str | None = None  # the first in sort order that does not parse
+    strays: tuple[str, ...] = ()  # the first few, in sort order, that do not parse
     specials: frozenset[str] = frozenset()  # those that occur
     is_text: bool = False
+    whole: WholeNumbers = WholeNumbers()
 
     @property
     def is_numeric(self) -> bool:
@@ -40,9 +67,10 @@ class Profile:
             _distinct(pa.concat_arrays([self.levels, other.levels])) if known else None,
             self.numbers + other.numbers,
             self.words + other.words,
-            min(filter(None, (self.example, other.example)), default=None),
+            tuple(sorted({*self.strays, *other.strays})[:MOST_STRAYS]),
             self.specials | other.specials,
             self.is_text,
+            self.whole + other.whole,
         )
 
 
@@ -67,7 +95,10 @@ def profile(column: pa.Array, name: str, specials: Sequence[str], *, categorical
         seen |= {specials[place] for place in np.unique(find(column, name, specials)) if place >= 0}
     misspelt = len(number_like(words))
     n_numbers = int(np.count_nonzero(~np.isnan(numbers))) + misspelt
-    return Profile(levels, n_numbers, len(words) - misspelt, pc.min(words).as_py(), frozenset(seen), arrived_as_text)
+    strays = tuple(pc.unique(words).sort()[:MOST_STRAYS].to_pylist())
+    return Profile(
+        levels, n_numbers, len(words) - misspelt, strays, frozenset(seen), arrived_as_text, WholeNumbers.of(numbers)
+    )
 
 
 def fit_encoder(profiles: Mapping[str, Profile], config: Config, *, untyped: bool) -> Encoder:
@@ -76,8 +107,8 @@ def fit_encoder(profiles: Mapping[str, Profile], config: Config, *, untyped: boo
     for name, seen in profiles.items():
         specials = config.data.specials(name)
         if _holds_numbers(name, seen, config, untyped=untyped):
-            if seen.example is not None:
-                raise not_a_number(name, seen.example)
+            if seen.strays:
+                raise not_a_number(name, seen.strays[0])
             flags = [special for special in specials if special in seen.specials]
             if unmet := [special for special in config.data.special_values.get(name, []) if special not in flags]:
                 log.warning(
@@ -89,7 +120,9 @@ def fit_encoder(profiles: Mapping[str, Profile], config: Config, *, untyped: boo
             )
             names += [name, *(f"{name}={flag}" for flag in flags)]
         else:
-            levels = known_levels(name, seen)
+            levels = merged_spellings(spellings := known_levels(name, seen))
+            if others := sorted(set(spellings) - set(levels)):
+                log.warning("In '%s', %s is read as another spelling of a level.", name, listing(others, 1))
             if untyped:  # A text file has no other way to write null.
                 named = {loose(special) for special in specials}
                 levels = [level for level in levels if not is_missing_word(level) or loose(level) in named]

@@ -8,9 +8,12 @@ import pyarrow as pa
 
 from sparkml_axnn.config import Config
 from sparkml_axnn.errors import InputError, listing, suggestion
+from sparkml_axnn.features.dates import readings, without_times
 from sparkml_axnn.features.numbers import is_numeric, is_text
 from sparkml_axnn.features.profile import FEW_LEVELS, Profile
 
+MAX_FEATURES = 5000
+_FEWEST_IDS = 200
 _PROTECTED = re.compile(
     r"\b(sex|gender|female|male|race|racial|ethnic\w*|hispanic|latin[oa]|minority|marital\w*|marriage|married|"
     r"religio\w*|nationality|national origin|citizenship|disab\w+|birth\w*|dob|yob|pregnan\w+|public assistance|"
@@ -24,9 +27,6 @@ _ID = re.compile(
     r"^(loan|account|acct|customer|cust|member|client|application|app|contract|row) ?(id|no|nbr|num|number)$"
 )
 _DATE_NAME = re.compile(r"\b(date|dt|timestamp|datetime)$|^date\b|\b(issue|pymnt|pull) d$")
-_DATE_VALUE = re.compile(
-    r"\d{4}[-/.]\d\d?([-/.]\d\d?([ T].*)?)?|\d\d?[-/.]\d\d?[-/.]\d{2,4}( .*)?|(\d\d?[- ])?[A-Za-z]{3}[- ]\d\d(\d\d)?"
-)
 _UNNAMED = re.compile(r"_c\d+|Unnamed: \d+")
 
 
@@ -35,12 +35,12 @@ def is_unnamed(name: str) -> bool:
     return bool(_UNNAMED.fullmatch(name))
 
 
-def _words(name: str) -> str:
+def name_words(name: str) -> str:
     return " ".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", name)).lower()
 
 
 def is_age(name: str) -> bool:
-    return bool(_AGE.search(words := _words(name)) and not _AGE_OF_A_THING.search(words))
+    return bool(_AGE.search(words := name_words(name)) and not _AGE_OF_A_THING.search(words))
 
 
 def named_columns(config: Config) -> list[str]:
@@ -50,11 +50,27 @@ def named_columns(config: Config) -> list[str]:
     return [*filter(None, single), *data.id, *data.keep, *data.protected, *data.exclude, *split.by]
 
 
+def known_columns(config: Config) -> list[str]:
+    """Every column that the config names, the target first."""
+    data, codes = config.data, (config.reasons.codes or {}).values()
+    named = [
+        *(data.features or []),
+        *data.categorical,
+        *config.model.monotone,
+        *(rule.column for rule in config.decision.no_score),
+    ]
+    return [*named_columns(config), *named, *(name for code in codes for name in code.features)]
+
+
 def choose_features(columns: Sequence[str], config: Config) -> list[str]:
     taken = set(named_columns(config))
     features = config.data.features or [name for name in columns if name not in taken and not is_unnamed(name)]
     if not features:
         raise InputError("Every column has another role, so there are no features to train on.")
+    if len(features) > MAX_FEATURES:
+        raise InputError(
+            f"There are {len(features):,} features, and the limit is {MAX_FEATURES:,}. List fewer under data.features."
+        )
     return features
 
 
@@ -85,7 +101,7 @@ def suspects_by_name(schema: pa.Schema, config: Config) -> dict[str, str]:
     """What each doubtful column of the features' schema looks like."""
     suspects = {}
     for field in schema:
-        words = _words(field.name)
+        words = name_words(field.name)
         if _PROTECTED.search(words) or is_age(field.name):
             suspects[field.name] = "a protected attribute"
         elif pa.types.is_temporal(field.type) or (_DATE_NAME.search(words) and not words.endswith("to date")):
@@ -98,16 +114,23 @@ def suspects_by_name(schema: pa.Schema, config: Config) -> dict[str, str]:
 
 
 def suspects_by_value(profiles: Mapping[str, Profile], config: Config) -> dict[str, str]:
-    suspects = {}
-    for name, seen in profiles.items():
-        if name in config.data.categorical or not (seen.words or seen.example):
-            continue
-        levels = [] if seen.levels is None else seen.levels.to_pylist()
-        if 2 * sum(bool(_DATE_VALUE.fullmatch(level)) for level in levels) > len(levels):
-            suspects[name] = "a date"
-        elif not seen.is_numeric and (seen.levels is None or len(levels) > max(FEW_LEVELS, seen.words / 2)):
-            suspects[name] = "an id or free text"
-    return suspects
+    looks = {name: _look(seen) for name, seen in profiles.items() if name not in config.data.categorical}
+    return {name: look for name, look in looks.items() if look}
+
+
+def _look(seen: Profile) -> str | None:
+    if seen.words or seen.strays:
+        levels = [] if seen.levels is None else without_times(seen.levels[:100]).to_pylist()
+        if 2 * sum(bool(readings(level)) for level in levels) > len(levels):
+            return "a date"
+        is_varied = seen.levels is None or len(seen.levels) > max(FEW_LEVELS, seen.words / 2)
+        return "an id or free text" if is_varied and not seen.is_numeric else None
+    whole = seen.whole
+    if whole.are_dates and whole.low < whole.high:
+        return "a date"
+    # Amounts can be all different too, but they neither fill their range nor all have the same many digits.
+    is_serial = whole.high - whole.low < 3 * seen.numbers or 1e6 <= whole.high / 10 < whole.low
+    return "an id" if whole.are_distinct and is_serial and seen.numbers >= _FEWEST_IDS else None
 
 
 def refuse_suspects(suspects: Mapping[str, str], features: Sequence[str], config: Config) -> None:

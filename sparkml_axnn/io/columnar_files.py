@@ -7,7 +7,6 @@ from typing import Any
 
 from py4j.protocol import Py4JJavaError
 from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql import functions as F
 
 from sparkml_axnn.engine.spark import by_position
 from sparkml_axnn.errors import InputError, listing
@@ -56,12 +55,12 @@ def _footer(jvm: Any, settings: Any, kind: str, known: dict[str, dict[str, str]]
 
 def _with_timestamps(df: DataFrame, stored: dict[str, str]) -> DataFrame:
     """pandas writes nanoseconds, which Spark reads only as integers."""
-    columns, placed = [], by_position(df)
+    columns = []
     for position, (name, kind) in enumerate(df.dtypes):
-        column, how = placed[position], stored.get(folded_name(name), "")
+        column, how = f"c{position}", stored.get(folded_name(name), "")
         if kind == "bigint" and how.startswith("TIMESTAMP(NANOS"):
-            micros = F.call_function("div", column, F.lit(1000))
-            naive = F.timestamp_add("MICROSECOND", micros, F.expr("TIMESTAMP_NTZ '1970-01-01 00:00:00'"))
-            column = F.timestamp_micros(micros) if "true" in how else naive
+            micros = f"c{position} div 1000"
+            naive = f"TIMESTAMP_NTZ '1970-01-01 00:00:00' + INTERVAL '0.000001' SECOND * ({micros})"
+            column = f"timestamp_micros({micros})" if "true" in how else naive
         columns.append(column)
-    return placed.select(*columns).toDF(*df.columns)
+    return by_position(df).selectExpr(*columns).toDF(*df.columns)

@@ -1,9 +1,7 @@
 """Read CSV through Spark, with its silent defaults turned into errors. Every column arrives as text."""
 
-import csv
 import logging
-import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
@@ -12,87 +10,133 @@ from sparkml_axnn.config.sections import Csv
 from sparkml_axnn.engine.failures import raise_input_error
 from sparkml_axnn.errors import InputError
 from sparkml_axnn.features.names import folded_name
+from sparkml_axnn.io.csv_layout import Layout, decimal_mark, find_layout
 
 log = logging.getLogger(__name__)
 
-_DELIMITERS = ",;\t|"
-_LINES_SAMPLED = 10
+_LINES_SAMPLED = 1000
+_RAGGED, _UNUSED = "sparkml_axnn_ragged", "\x1f"
 
 
-def read_csv(spark: SparkSession, path: str, options: Csv, verbatim: Collection[str]) -> DataFrame:
-    """`verbatim` names the columns, such as ids, that `options.decimal` leaves alone."""
-    line = F.regexp_replace("value", "\x00", "")  # UTF-16, seen as bytes
-    lines = spark.read.text(path).select(line.alias("line"), F.col("_metadata.file_path").alias("file"))
-    lines = lines.where(F.trim("line") != "")
-    top = [row.line for row in lines.head(_LINES_SAMPLED)]
+def read_csv(
+    spark: SparkSession, path: str, options: Csv, known: Collection[str], verbatim: Collection[str]
+) -> tuple[DataFrame, Csv]:
+    """Also returns the options, with any decimal mark that was found. That leaves the `verbatim` columns alone."""
+    lines = text_lines(spark, path, options.encoding)
+    top = first_lines(lines, path, options.encoding)
+    layout, kept = find_layout(top, options, known, path), set(map(folded_name, verbatim))
+    df = _parsed(spark, path, layout, options.encoding, _check_lines(lines, layout, options.encoding))
+    names = layout.names + df.columns[len(layout.names) :]  # from folders such as state=CA
+    columns = [F.col(f"`{name.replace('`', '``')}`").cast("string") for name in df.columns]
+    has_numbers = [folded_name(name) not in kept for name in layout.names]
+    if not options.decimal and (found := decimal_mark(layout, has_numbers)):
+        log.info(
+            "Reading numbers with a decimal %s.", "comma" if found == "," else "point, and commas between thousands"
+        )
+        options = options.model_copy(update={"decimal": found})
+    for position, name in enumerate(layout.names):
+        if options.decimal and has_numbers[position]:
+            columns[position] = _plain_number(columns[position], name, options.decimal)
+    return df.select(*columns).toDF(*names), options
+
+
+def _is(encoding: str, *families: str) -> bool:
+    return encoding.upper().replace("-", "").startswith(families)
+
+
+def text_lines(spark: SparkSession, path: str, encoding: str) -> DataFrame:
+    """Each `line` that is not blank, and its `file`."""
+    if _is(encoding, "UTF8"):
+        lines = spark.read.text(path)
+    else:
+        wide = _is(encoding, "UTF16", "UTF32")
+        lines = spark.read.csv(path, "value string", sep=_UNUSED, quote="", encoding=encoding, multiLine=wide)
+    return lines.select(F.col("value").alias("line"), F.col("_metadata.file_path").alias("file")).where(
+        F.trim("line") != ""
+    )
+
+
+def first_lines(lines: DataFrame, path: str, encoding: str) -> list[str]:
+    """Of the first file."""
+    top = lines.head(_LINES_SAMPLED)
     if not top:
         raise InputError(f"{path} is empty: a CSV file needs at least its header line.")
-    delimiter = options.delimiter or _delimiter_of(top)
-    records = list(csv.reader(top, delimiter=delimiter))
-    if sum(map(bool, records[0])) == 1 and any(sum(map(bool, fields)) > 2 for fields in records):
-        raise InputError(f"{path} starts with a title, {top[0][:40]!r}. Remove the lines above the header.")
-    encoding = options.encoding.upper().replace("-", "")
-    has_line_breaks = _check_lines(lines, top[0], delimiter, is_utf8=encoding == "UTF8")
+    if "\N{REPLACEMENT CHARACTER}" in top[0].line or "\x00" in top[0].line:
+        raise _garbled(top[0].file, encoding)
+    return [row.line for row in top if row.file == top[0].file]
 
-    own = [f"sparkml_axnn_{position}" for position in range(len(records[0]))]
-    reader = spark.read.schema(", ".join(f"{name} string" for name in own)).options(
-        sep=delimiter,
-        escape='"',
-        encoding=options.encoding,
-        mode="FAILFAST",
-        unescapedQuoteHandling="RAISE_ERROR",  # Otherwise two stray quotes join the rows between them.
-        columnPruning=False,  # Otherwise a ragged row is seen only when every column is read.
-        multiLine=has_line_breaks or encoding.startswith(("UTF16", "UTF32")),  # It stops Spark splitting a file.
+
+def _garbled(file: str, encoding: str) -> InputError:
+    return InputError(
+        f"{file} is not {encoding} text. Save it so, or set data.csv.encoding (for example to windows-1252 or UTF-16)."
     )
-    header = reader.csv(path).select(*own).first() or ()
-    names = [(name or "").strip() or f"_c{position}" for position, name in enumerate(header)]
-    df = reader.csv(path, header=True).where(F.coalesce(*own).isNotNull())
-    names += df.columns[len(own) :]  # from folders such as state=CA
-    columns = [df[position].cast("string") for position in range(len(names))]
-    if decimal := options.decimal:
-        kept = set(map(folded_name, verbatim))
-        for position, name in enumerate(names[: len(own)]):
-            if folded_name(name) not in kept:
-                columns[position] = _plain_number(columns[position], name, decimal)
-    return df.select(*columns).toDF(*names)
 
 
-def _delimiter_of(lines: Sequence[str]) -> str:
-    """The commonest candidate in the first line that has any, outside quotes."""
-    bare = (re.sub(r'"[^"]*"', "", line) for line in lines)
-    return max(_DELIMITERS, key=next((line for line in bare if set(line) & set(_DELIMITERS)), "").count)
+def _parsed(spark: SparkSession, path: str, layout: Layout, encoding: str, has_line_breaks: bool) -> DataFrame:
+    """A ragged row is our own error, since Spark's would write the whole row to its logs."""
+    own = [f"sparkml_axnn_{position}" for position in range(len(layout.names))]
+    df = spark.read.csv(
+        path,
+        ", ".join(f"{name} string" for name in (*own, _RAGGED)),
+        sep=layout.delimiter,
+        escape='"',
+        header=bool(layout.above),
+        encoding=encoding,
+        columnNameOfCorruptRecord=_RAGGED,
+        unescapedQuoteHandling="RAISE_ERROR",  # Otherwise two stray quotes join the rows between them.
+        multiLine=has_line_breaks or _is(encoding, "UTF16", "UTF32"),  # It stops Spark splitting a file.
+    )
+    start = F.expr(f"coalesce({', '.join(own)})")  # It reads every column, and only then does Spark see a ragged row.
+    is_loan = start.isNotNull()
+    if later := [_UNUSED.join(filter(None, fields[: len(own)])) for fields in layout.above[1:]]:
+        is_loan &= ~F.concat_ws(_UNUSED, *own).isin(later)
+    refusal = raise_input_error(
+        F.lit("In "),
+        F.col("_metadata.file_path"),
+        F.lit(", the row that starts with '"),
+        F.regexp_extract(start, r"^[^,;|\t\n]{0,40}", 0),
+        F.lit(
+            f"' has more or fewer fields than the {len(own)} columns. Quote fields that hold the delimiter, "
+            "and remove any footer."
+        ),
+    )
+    is_kept = (
+        F.when(F.col(_RAGGED).isNull(), is_loan)
+        .when(is_loan & (F.trim(F.col(_RAGGED)) != ""), refusal)
+        .otherwise(False)
+    )
+    return df.where(is_kept).drop(_RAGGED)
 
 
-def _check_lines(lines: DataFrame, header: str, delimiter: str, *, is_utf8: bool) -> bool:
+def _check_lines(lines: DataFrame, layout: Layout, encoding: str) -> bool:
     """Refuse what Spark would misread in silence. Returns whether a quoted field spans lines."""
-    line, edge = F.col("line"), "\\x{" + f"{ord(delimiter):x}" + "}"
+    line, edge = F.col("line"), "\\x{" + f"{ord(layout.delimiter):x}" + "}"
+    above = [own for own in layout.lines_above if own.strip(f'{layout.delimiter}"')]
     odd_quotes = (F.length(line) - F.length(F.replace(line, F.lit('"')))) % 2 == 1
-    opens_a_field = F.regexp_replace(line, rf'(^|{edge})"(?:[^"]++|"")*+"', "$1").rlike(rf'(^|{edge})"')
-    quoted = line.contains('"')
+    rest = F.regexp_replace(line, rf'(^|{edge})"(?:[^"]++|"")*+"(?={edge}|$)', "$1")  # without whole quoted fields
+    quoted, is_above = line.contains('"'), line.isin(above)
     files = lines.groupBy("file").agg(
-        F.count_if(line == header).alias("headers"),
+        F.count_if(is_above).alias("above"),
         F.count_if(line.contains("\N{REPLACEMENT CHARACTER}")).alias("garbled"),
-        F.count_if((line != header) & line.rlike(rf'(?i)^"?(grand )?totals?:?"?{edge}')).alias("totals"),
+        F.count_if(~is_above & line.rlike(rf'(?i)^"?(grand )?totals?:?"?{edge}')).alias("totals"),
         F.count_if(line.rlike(rf'^({edge}|"")+$')).alias("empty"),
         F.count_if(quoted & odd_quotes).alias("odd"),
-        F.count_if(quoted & opens_a_field).alias("opened"),
+        F.count_if(quoted & rest.rlike(rf'(^|{edge})"')).alias("opened"),
+        F.count_if(quoted & rest.rlike(rf'^(?:[^"]++|"")*+"({edge}|$)')).alias("closed"),
     ).collect()  # fmt: skip
     for file in files:
-        if is_utf8 and file.garbled:
-            raise InputError(
-                f"{file.file} is not UTF-8 text. "
-                "Save it as UTF-8, or set data.csv.encoding (for example to windows-1252 or UTF-16)."
-            )
-        if file.headers == 0:
-            raise InputError(f"{file.file} does not start with the same header line as the other files.")
-        if file.headers > 1:
-            raise InputError(f"{file.file} repeats its first line. It must have one header line, at the top.")
+        if file.garbled:
+            raise _garbled(file.file, encoding)
+        if file.above < len(above):
+            raise InputError(f"{file.file} does not start with the same header lines as the other files.")
+        if file.above > len(above):
+            raise InputError(f"{file.file} repeats its header or title. Those must be at the top, once.")
         if file.totals == 1:  # Many would be a category.
             raise InputError(f"{file.file} has a row of totals, which would be read as a loan. Remove it.")
-        if file.opened and file.odd % 2:
-            raise InputError(
-                f"{file.file} has a quote that is opened and never closed, which would swallow the rows after it."
-            )
+        if file.opened and (file.odd % 2 or not file.closed):
+            raise InputError(f"{file.file} has a stray or unclosed quote. Inside a quoted field, write a quote twice.")
+    if len(above) > 1:
+        log.warning("Skipping the title above the header.")
     if empty := sum(file.empty for file in files):
         log.warning("Skipping %s rows in which every field is empty.", f"{empty:,}")
     return any(file.opened for file in files)

@@ -1,13 +1,13 @@
 """Write a folder beside its destination, and move it there only when it is whole."""
 
 import re
-import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
 from sparkml_axnn.errors import InputError, listing
 from sparkml_axnn.io.store import Location
+from sparkml_axnn.io.swapping import Run
 
 GENERATOR = "sparkml-axnn"  # A single file of ours names this as its generator, near its start.
 
@@ -25,17 +25,13 @@ class FolderKind:
         return sorted(name for name in entries if not ours.fullmatch(name))
 
 
-def _set_aside(destination: Location) -> Location:
-    return destination.parent / f".{destination.name}.previous"
-
-
 def _check_apart(destination: Location, inputs: Iterable[Location]) -> None:
     for source in inputs:
         if destination.holds(source) or source.holds(destination):
             raise InputError(f"The output {destination} overlaps {source}, which this run reads. Choose another path.")
 
 
-def _already_exists(destination: Location) -> InputError:
+def already_exists(destination: object) -> InputError:
     return InputError(f"{destination} already exists. Pass --overwrite (in Python, overwrite=True) to replace it.")
 
 
@@ -50,7 +46,7 @@ def check_file(destination: Location, *, overwrite: bool, inputs: Iterable[Locat
             f"{destination} exists and was not written by {GENERATOR}, so it is never replaced. Choose another path."
         )
     if not overwrite:
-        raise _already_exists(destination)
+        raise already_exists(destination)
 
 
 def publish_file(destination: Location, content: bytes) -> None:
@@ -63,9 +59,15 @@ def check_destination(
 ) -> None:
     """Refuse a destination that publishing would harm. Call it before the work too, to fail early."""
     _check_apart(destination, inputs)
-    previous = _set_aside(destination)
-    if previous.exists() and not destination.exists():  # A run was killed between its two renames.
-        previous.rename(destination)
+    if (run := Run(destination, kind.marker)).was_interrupted:
+        try:
+            run.begin()
+        finally:
+            run.end()
+    _check_replaceable(destination, kind, overwrite=overwrite)
+
+
+def _check_replaceable(destination: Location, kind: FolderKind, *, overwrite: bool) -> None:
     entries = destination.entries()
     if not destination.exists() or entries == []:
         return
@@ -74,7 +76,7 @@ def check_destination(
             f"{destination} exists and is not {kind.description}, so it is never replaced. Choose another path."
         )
     if not overwrite:
-        raise _already_exists(destination)
+        raise already_exists(destination)
     if strangers := kind.strangers(entries):
         raise InputError(
             f"{destination} also holds {listing(strangers)}, which replacing it would delete. "
@@ -86,21 +88,15 @@ def check_destination(
 def publishing(destination: Location, kind: FolderKind, *, overwrite: bool) -> Iterator[Location]:
     """Yield a folder to fill. If the block fails, the destination stays as it was."""
     check_destination(destination, kind, overwrite=overwrite)
-    staged, previous = destination.parent / f".{destination.name}.staged-{uuid.uuid4().hex}", _set_aside(destination)
-    staged.parent.make_folder()
+    run = Run(destination, kind.marker)
     try:
-        yield staged
-        check_destination(destination, kind, overwrite=overwrite)
-        if previous.exists():
-            previous.remove_folder()
-        if destination.exists():
-            destination.rename(previous)
-        staged.rename(destination)
+        run.begin()
+        try:
+            yield run.staged
+        except Exception:
+            run.check_claim()  # Its files may have been taken from under it.
+            raise
+        with run.committing():
+            _check_replaceable(destination, kind, overwrite=overwrite)
     finally:
-        if previous.exists():
-            if destination.exists():
-                previous.remove_folder()
-            else:
-                previous.rename(destination)
-        if staged.exists():
-            staged.remove_folder()
+        run.end()

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from typing import NamedTuple
 from urllib.parse import unquote
 
 from pyspark.sql import SparkSession
@@ -29,7 +30,7 @@ def _split(source: str) -> tuple[str | None, str]:
 def source_locations(source: str) -> list[Location]:
     """Where the data lives, so that no output is put there."""
     kind, path = _split(source)
-    return [] if kind == "table" else [locate(path)]
+    return [] if kind == "table" else [locate(path, by_spark=True)]
 
 
 def literal(path: str) -> str:
@@ -41,27 +42,44 @@ def files_read(rows: SparkRows) -> list[Location]:
     return [locate(unquote(uri)) for uri in rows.df.inputFiles() if uri.startswith("file:")]
 
 
+class Source(NamedTuple):
+    kind: str
+    path: str  # as Spark takes it
+
+
+def find_source(spark: SparkSession, source: str) -> Source:
+    kind, path = _split(source)
+    if kind == "table":
+        return Source(kind, path)
+    location = locate(path, by_spark=True)
+    pattern = literal(location.uri) if location.exists() else location.uri
+    if location.hidden_sibling("moving").exists():
+        raise InputError(f"{location} is being replaced, so it is not whole. Wait for that run, or run it again.")
+    kind = kind or _format_of(spark, location, pattern)
+    return Source(kind, location.uri if kind == "delta" else pattern)
+
+
 def read_rows(
     spark: SparkSession,
     source: str,
     csv: Csv,
     *,
+    known: Collection[str] = (),
     verbatim: Collection[str] = (),
-    required: Collection[str] | None = None,
+    only_known: bool = False,
 ) -> SparkRows:
-    """CSV numbers are not respelled in the `verbatim` columns. Files may differ in those not `required`."""
-    kind, path = _split(source)
+    """`known` columns mark a CSV header. With `only_known`, files may differ in the others.
+
+    CSV numbers are not respelled in the `verbatim` columns.
+    """
     with readable_failures():
-        if kind == "table":
-            return SparkRows.of(spark.table(path))
-        location = locate(path)
-        pattern = literal(location.uri) if location.exists() else location.uri
-        kind = kind or _format_of(spark, location, pattern)
+        kind, path = find_source(spark, source)
         if kind == "csv":
-            return SparkRows.of(read_csv(spark, pattern, csv, verbatim), untyped=True)
-        if kind == "delta":
-            return SparkRows.of(spark.read.format(kind).load(location.uri))
-        return SparkRows.of(read_columnar(spark, kind, pattern, required))
+            df, csv = read_csv(spark, path, csv, known, verbatim)
+            return SparkRows.of(df, csv)
+        if kind in ("table", "delta"):
+            return SparkRows.of(spark.table(path) if kind == "table" else spark.read.format(kind).load(path))
+        return SparkRows.of(read_columnar(spark, kind, path, known if only_known else None))
 
 
 def _format_of(spark: SparkSession, location: Location, pattern: str) -> str:

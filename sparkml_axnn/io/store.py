@@ -1,4 +1,4 @@
-"""A path, on this machine or, given a scheme such as hdfs://, on any file system that Spark reaches."""
+"""A path: on this machine, on S3, or on any other file system that Spark reaches."""
 
 import os
 import re
@@ -8,7 +8,7 @@ import uuid
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from sparkml_axnn.errors import InputError
 
@@ -33,12 +33,21 @@ class Location(ABC):
     def parent(self) -> Self:
         return type(self)(self.path.rpartition("/")[0] or "/")
 
+    def hidden_sibling(self, suffix: str) -> Self:
+        return self.parent / f".{self.name}.{suffix}"
+
     def holds(self, other: "Location") -> bool:
-        return f"{other.uri}/".startswith(f"{self.uri.rstrip('/')}/")
+        ours, theirs = (re.sub("^s3[an]:", "s3:", own.uri) for own in (self, other))
+        return f"{theirs}/".startswith(f"{ours.rstrip('/')}/")
 
     @property
-    @abstractmethod
-    def uri(self) -> str: ...
+    def uri(self) -> str:
+        return self.path
+
+    @property
+    def renames_folders(self) -> bool:
+        """At once. An object store moves their files one by one."""
+        return True
 
     @abstractmethod
     def exists(self) -> bool: ...
@@ -54,18 +63,35 @@ class Location(ABC):
     def write(self, content: bytes) -> None:
         """Makes the folders above it too."""
 
-    @abstractmethod
     def replace(self, content: bytes) -> None:
-        """Write a file so that a reader finds the old one or the new, and never a part."""
+        """Write a file so that no reader finds a part of it."""
+        if not self.renames_folders:  # An object appears whole.
+            self.write(content)
+            return
+        for name in self.parent.entries() or []:
+            if name.startswith(f".{self.name}.unfinished-"):
+                (self.parent / name).remove()
+        staged = self.hidden_sibling(f"unfinished-{uuid.uuid4().hex}")
+        try:
+            staged.write(content)
+            staged.move_file(self)
+        finally:
+            staged.remove()
 
     @abstractmethod
     def make_folder(self) -> None: ...
 
     @abstractmethod
-    def rename(self, target: Self) -> None: ...
+    def rename(self, target: Self) -> None:
+        """A folder, to a path that is free."""
 
     @abstractmethod
-    def remove_folder(self) -> None: ...
+    def move_file(self, target: Self) -> None:
+        """Over any file that is there."""
+
+    @abstractmethod
+    def remove(self) -> None:
+        """A file or a folder, if it exists."""
 
 
 class _Local(Location):
@@ -86,14 +112,6 @@ class _Local(Location):
         Path(self.path).parent.mkdir(parents=True, exist_ok=True)
         Path(self.path).write_bytes(content)
 
-    def replace(self, content: bytes) -> None:
-        staged = Path((self.parent / f".{self.name}.{uuid.uuid4().hex}").path)
-        try:
-            staged.write_bytes(content)
-            staged.replace(self.path)
-        finally:
-            staged.unlink(missing_ok=True)
-
     def make_folder(self) -> None:
         try:
             Path(self.path).mkdir(parents=True, exist_ok=True)
@@ -102,83 +120,30 @@ class _Local(Location):
             raise InputError(f"Cannot write in {self}: {error.strerror}.") from None
 
     def rename(self, target: Self) -> None:
-        Path(self.path).rename(target.path)
+        Path(self.path).replace(target.path)
 
-    def remove_folder(self) -> None:
-        shutil.rmtree(self.path)
+    move_file = rename
 
-
-class _Hadoop(Location):
-    @property
-    def uri(self) -> str:
-        return self.path
-
-    def exists(self) -> bool:
-        system, path = _hadoop(self.path)
-        return bool(system.exists(path))
-
-    def entries(self) -> list[str] | None:
-        system, path = _hadoop(self.path)
-        return [status.getPath().getName() for status in system.listStatus(path)] if system.isDirectory(path) else None
-
-    def read(self) -> bytes:
-        system, path = _hadoop(self.path)
-        stream = system.open(path)
-        try:
-            return bytes(stream.readAllBytes())
-        finally:
-            stream.close()
-
-    def write(self, content: bytes) -> None:
-        system, path = _hadoop(self.path)
-        stream = system.create(path)
-        try:
-            stream.write(content)
-        finally:
-            stream.close()
-
-    def replace(self, content: bytes) -> None:
-        (staged := self.parent / f".{self.name}.{uuid.uuid4().hex}").write(content)
-        self.remove_folder()
-        staged.rename(self)
-
-    def make_folder(self) -> None:
-        system, path = _hadoop(self.path)
-        system.mkdirs(path)
-
-    def rename(self, target: Self) -> None:
-        system, path = _hadoop(self.path)
-        # Hadoop moves a folder into an existing one, and reports failure by its result alone.
-        if target.exists() or not system.rename(path, _hadoop(target.path)[1]):
-            raise OSError(f"Could not rename {self} to {target}.")
-
-    def remove_folder(self) -> None:
-        system, path = _hadoop(self.path)
-        system.delete(path, True)
+    def remove(self) -> None:
+        if Path(self.path).is_dir():
+            shutil.rmtree(self.path, ignore_errors=True)  # A killed run's executors may still be writing in it.
+        else:
+            Path(self.path).unlink(missing_ok=True)
 
 
-def _hadoop(uri: str) -> tuple[Any, Any]:
-    from pyspark.sql import SparkSession
-
-    from sparkml_axnn.engine.failures import readable_failures
-
-    spark: Any = SparkSession.getActiveSession()
-    if not hasattr(spark, "_jsparkSession"):
-        raise InputError(
-            f"{uri} is reached through Spark's file systems, so start a SparkSession (not Spark Connect) first."
-        )
-    with readable_failures():
-        path = spark._jvm.org.apache.hadoop.fs.Path(uri)
-        system = path.getFileSystem(spark._jsparkSession.sessionState().newHadoopConf())
-    return system, system.makeQualified(path)
+def needs_spark(path: PathName) -> bool:
+    return _is_remote(path) and not os.fspath(path).startswith("s3://")
 
 
-def is_remote(path: PathName) -> bool:
+def _is_remote(path: PathName) -> bool:
     return bool(re.match(r"(?!file:)[a-z][a-z0-9+.-]+:/", os.fspath(path)))
 
 
-def locate(path: PathName) -> Location:
+def locate(path: PathName, *, by_spark: bool = False) -> Location:
+    """`s3://` needs no JVM, unless it is data to be read `by_spark`."""
     text = os.fspath(path)
-    if is_remote(text):
-        return _Hadoop(_hadoop(text)[1].toString())
-    return _Local(str(Path(re.sub(r"^file:(//)?", "", text)).expanduser().resolve()))
+    if not _is_remote(text):
+        return _Local(str(Path(re.sub(r"^file:(//)?", "", text)).expanduser().resolve()))
+    from sparkml_axnn.io import remote_stores
+
+    return remote_stores.Hadoop.at(text) if by_spark or needs_spark(text) else remote_stores.S3(text.rstrip("/"))

@@ -33,7 +33,7 @@ from sparkml_axnn.diagnostics.response import Response
 from sparkml_axnn.diagnostics.slim import slim
 from sparkml_axnn.engine import Rows
 from sparkml_axnn.errors import InputError
-from sparkml_axnn.examples.outcomes import read_labels
+from sparkml_axnn.examples.outcomes import read_labels, with_outcomes
 from sparkml_axnn.io.formulas import spreadsheet_csv
 from sparkml_axnn.io.publishing import FolderKind, publishing
 from sparkml_axnn.io.store import Location
@@ -112,7 +112,8 @@ def _has_outcomes(rows: Rows, bundle: Bundle) -> bool:
 
 
 def _outcomes(bundle: Bundle, batch: pa.RecordBatch) -> Counter[bool]:
-    return Counter(np.unique(read_labels(bundle.rules.scorable(batch), bundle.config.data) == 1).tolist())
+    data = bundle.config.data
+    return Counter(np.unique(read_labels(with_outcomes(bundle.rules.scorable(batch), data), data) == 1).tolist())
 
 
 def _stacked(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:

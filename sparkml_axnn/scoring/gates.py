@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from sparkml_axnn.bundle import Bundle
-from sparkml_axnn.examples.profile import saved_profile
+from sparkml_axnn.examples.profile import saved_profile, usual_scored_share
 from sparkml_axnn.scoring.tally import Tally
 
 
@@ -25,7 +25,7 @@ def feed_faults(tally: Tally, bundle: Bundle) -> Iterator[str]:
     usual, total = usual_scored_share(bundle), tally.rows["total"]
     ruled = {name: count for name, count in tally.set_aside.items() if name not in gates.ignore}
     considered = scored + sum(ruled.values())
-    if is_emptied(scored, usual * considered):
+    if usual is not None and is_emptied(scored, usual * considered):
         yield (
             f"{total - scored:,} of {total:,} rows meet a no_score rule, most of them on "
             f"'{max(ruled, key=ruled.__getitem__)}', against {1 - usual:.1%} in training (gates.emptied)."
@@ -43,9 +43,3 @@ def feed_faults(tally: Tally, bundle: Bundle) -> Iterator[str]:
             yield (
                 f"'{source.name}' holds values that training never saw in {unseen:,} of {scored:,} rows (gates.unseen)."
             )
-
-
-def usual_scored_share(bundle: Bundle) -> float:
-    """Of the development rows."""
-    counts = bundle.history["rows"]
-    return float(1 - counts["no_score"] / (sum(counts.values()) - counts["left_out"]))

@@ -3,14 +3,15 @@
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 from pyspark.sql import SparkSession
+from pyspark.sql import functions as F
 
 from sparkml_axnn.bundle import Bundle
 from sparkml_axnn.config.sections import Csv
@@ -21,9 +22,8 @@ from sparkml_axnn.features.names import bind
 from sparkml_axnn.features.numbers import to_numbers
 from sparkml_axnn.io.csv_output import without_formula_guards
 from sparkml_axnn.io.reading import read_rows
-from sparkml_axnn.io.store import Location
-from sparkml_axnn.scoring.nightly import RUN_RECORD
 from sparkml_axnn.scoring.scorer import Scorer
+from sparkml_axnn.scoring.sinks import RUN_RECORD, sink_at
 from sparkml_axnn.scoring.tally import Tally
 
 _TOLERANCE = 1e-6  # relative: room for another CPU's or release's rounding
@@ -38,7 +38,7 @@ class _Output(BaseModel):
     format: Literal["parquet", "orc", "csv"]
     contributions: bool
     copied_columns: dict[str, str]
-    id_types: list[str]
+    id_types: list[Annotated[str, Field(pattern=r"^[\w(), ]+$")]]  # They go into SQL.
 
 
 class _Record(BaseModel, protected_namespaces=()):
@@ -69,19 +69,22 @@ class Findings:
         )
 
 
-def verify_scores(spark: SparkSession, bundle: Bundle, folder: Location, loan_id: list[str]) -> Findings:
+def verify_scores(spark: SparkSession, bundle: Bundle, folder: str, loan_id: list[str]) -> Findings:
     """Check all rows, or those whose leading id columns equal `loan_id`. Raises QualityError on any difference."""
-    record, ids = _read_record(bundle, folder), bundle.config.data.id
+    sink, ids = sink_at(spark, folder), bundle.config.data.id
+    record = _read_record(bundle, sink.record(), folder)
     check_id(bundle, loan_id)
     scorer = Scorer(bundle, contributions=record.output.contributions)
     stored_name = _stored_names(record.output, ids + bundle.inputs, folder)
-    rows = _read_scores(spark, folder, record.output, [*stored_name.values(), *scorer.schema.names])
+    rows = _read_scores(
+        spark, sink.source(record.output.format), record.output, [*stored_name.values(), *scorer.schema.names]
+    )
     findings = rows.fold(partial(_check, scorer, stored_name, loan_id)) or Findings()
 
     if loan_id and not findings.rows:
         raise InputError(f"No loan in {folder} has the id {listing(loan_id)}.")
     if findings.wrong_rows:
-        examples = listing(" ".join(str(loan[name]) for name in ids) for loan in findings.loans[:5])
+        examples = listing(" ".join(str(loan[name]) for name in ids) for loan in findings.loans[:1])
         raise QualityError(
             f"{findings.wrong_rows:,} of {findings.rows:,} rows differ from what the model gives, "
             f"in {listing(findings.wrong_by_column)}." + (f" Among them: {examples}." if ids else "")
@@ -94,11 +97,11 @@ def verify_scores(spark: SparkSession, bundle: Bundle, folder: Location, loan_id
     return findings
 
 
-def _read_record(bundle: Bundle, folder: Location) -> _Record:
-    if not (folder / RUN_RECORD).exists():
+def _read_record(bundle: Bundle, saved: bytes | None, folder: str) -> _Record:
+    if saved is None:
         raise InputError(f"{folder} is not a folder of scores: it has no {RUN_RECORD}.")
     try:
-        record = _Record.model_validate_json((folder / RUN_RECORD).read())
+        record = _Record.model_validate_json(saved)
     except ValidationError as error:
         fault = error.errors()[0]
         raise InputError(f"{RUN_RECORD} in {folder} is damaged at {listing(fault['loc'])}: {fault['msg']}.") from None
@@ -107,7 +110,7 @@ def _read_record(bundle: Bundle, folder: Location) -> _Record:
     return record
 
 
-def _stored_names(output: _Output, names: list[str], folder: Location) -> dict[str, str]:
+def _stored_names(output: _Output, names: list[str], folder: str) -> dict[str, str]:
     stored, original = list(output.copied_columns), list(output.copied_columns.values())
     try:
         return {name: stored[position] for name, position in bind(original, names).items()}
@@ -117,13 +120,16 @@ def _stored_names(output: _Output, names: list[str], folder: Location) -> dict[s
         ) from None
 
 
-def _read_scores(spark: SparkSession, folder: Location, output: _Output, names: list[str]) -> SparkRows:
+def _read_scores(spark: SparkSession, source: str, output: _Output, names: list[str]) -> SparkRows:
     """`names` start with the ids, which get their types back from CSV so that they hash as they did."""
-    rows = read_rows(spark, f"{output.format}:{folder}", Csv(delimiter=","))
+    rows = read_rows(spark, source, Csv(delimiter=","), verbatim=[*output.copied_columns, *names])
     if not rows.untyped:
         return rows.select(names)
     rows = SparkRows.of(without_formula_guards(rows.frame())).select(names)
-    typed = {name: rows.df[name].try_cast(kind) for name, kind in zip(rows.df.columns, output.id_types, strict=False)}
+    typed = {
+        name: F.expr(f"try_cast({name} AS {kind})")
+        for name, kind in zip(rows.df.columns, output.id_types, strict=False)
+    }
     return replace(rows, df=rows.df.withColumns(typed))
 
 

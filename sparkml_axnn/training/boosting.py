@@ -21,17 +21,17 @@ from sparkml_axnn.examples.split import TRAIN, VALIDATION
 from sparkml_axnn.features.encoder import Encoder
 from sparkml_axnn.training.fitting import Fitted, monotone_signs, warn_of_stumps
 from sparkml_axnn.training.survey import Survey
+from sparkml_axnn.trees.ensemble import check_size
 from sparkml_axnn.trees.xgboost_format import parse_booster
 
 log = logging.getLogger(__name__)
 
 _MOST_ROUNDS, _PATIENCE, _FIXED_ROUNDS = 2000, 50, 300
+_SIZE_EVERY = 25  # rounds
 _OUR_KEYS = {"kind", "monotone", "n_estimators", "early_stopping_rounds", "eval_metric"}
 
 
 class BoostingTrainer:
-    is_gang = True
-
     def __init__(self, config: Config, encoder: Encoder, survey: Survey) -> None:
         self._settings, self._device = _booster_settings(config, encoder, survey), config.compute.device
         self._kinds = ["q"] * len(encoder.column_names)
@@ -85,11 +85,33 @@ def _fit(settings: dict[str, Any], kinds: list[str], device: str, batches: Batch
     with xgb.config_context(verbosity=0), joined(worker, "builtin") as team:
         binning = partial(_binned, batches, kinds, params["max_bin"], bool(patience), worker.threads, team)
         training, watched = worker.once("binned for XGBoost", (params["max_bin"], bool(patience)), binning)
-        booster = xgb.train(params, training, rounds, evals=watched, early_stopping_rounds=patience, verbose_eval=False)
+        booster = xgb.train(
+            params,
+            training,
+            rounds,
+            evals=watched,
+            early_stopping_rounds=patience,
+            verbose_eval=False,
+            callbacks=[_SizeGuard(0 if patience else rounds)],
+        )
         if patience:
             booster = booster[: booster.best_iteration + 1]
         booster.feature_types = kinds  # A worker with no rows loses them.
         return bytes(booster.save_raw("json"))
+
+
+class _SizeGuard(xgb.callback.TrainingCallback):
+    """Stop a fit that is past the limit or, with a fixed number of `rounds`, on course to pass it."""
+
+    def __init__(self, rounds: int) -> None:
+        self._rounds, self._nodes = rounds, 0
+
+    def after_iteration(self, model: xgb.Booster, epoch: int, evals_log: Any) -> bool:
+        if epoch % _SIZE_EVERY == _SIZE_EVERY - 1:
+            latest = model[epoch : epoch + 1].get_dump()[0].count("\n")
+            self._nodes += latest * _SIZE_EVERY
+            check_size(self._nodes + latest * max(0, self._rounds - epoch - 1) // 2)  # Later trees are smaller.
+        return False
 
 
 def _binned(

@@ -31,7 +31,9 @@ def finish(
         "split": splitter and splitter.hashed_columns(),
     }
     bundle = replace(bundle, cutoff=fix_cutoff(bundle, evaluation), history=history | bundle.history)
-    return with_profile(with_reference(bundle, examples, file), examples, evaluation)
+    counts = history["rows"]
+    scored_share = 1 - counts["no_score"] / (sum(counts.values()) - counts["left_out"])
+    return with_profile(with_reference(bundle, examples, file), examples, evaluation, scored_share)
 
 
 def read_reference_file(config: Config, inputs: list[str]) -> pa.Table | None:

@@ -26,8 +26,6 @@ class Fitted(NamedTuple):
 
 
 class Trainer(Protocol):
-    is_gang: bool  # whether its workers must all run at once
-
     def __init__(self, config: Config, encoder: Encoder, survey: Survey) -> None:
         """Refuse settings that do not suit the data, before the long work."""
 

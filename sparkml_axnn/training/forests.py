@@ -26,19 +26,16 @@ from sparkml_axnn.forests.splitting import Columns
 from sparkml_axnn.predictor import Reference, digest
 from sparkml_axnn.training.fitting import Fitted, monotone_signs, training_sample, warn_of_stumps
 from sparkml_axnn.training.survey import Survey
-from sparkml_axnn.trees.ensemble import TreeEnsemble
+from sparkml_axnn.trees.ensemble import TreeEnsemble, check_size
 from sparkml_axnn.trees.preorder import LinkedTrees, join_trees, to_preorder
 
 log = logging.getLogger(__name__)
 
-MAX_NODES = 10_000_000
 COPIED_BYTES = 512 << 20  # Up to here, each worker takes a copy of all the binned rows and grows trees of its own.
 _ROW_BYTES = 88  # beside its bins: a lot, two amounts, and a line in the bag and in its spare
 
 
 class ForestTrainer:
-    is_gang = True
-
     def __init__(self, config: Config, encoder: Encoder, survey: Survey) -> None:
         assert isinstance(config.model, GrownSettings)
         self._config, self._encoder, self._signs = config, encoder, monotone_signs(config, encoder)
@@ -118,11 +115,8 @@ def _grow(
 ) -> dict[int, LinkedTrees]:
     def grow(number: int) -> LinkedTrees:
         tree = Grower(plan, sample, team, number).grow(scale)
-        if number == 0 and (size := plan.n_estimators * (2 * np.count_nonzero(tree.left >= 0) + 1)) > MAX_NODES:
-            raise InputError(
-                f"The model would have about {size:,} nodes, and the limit is {MAX_NODES:,}. "
-                "Lower model.max_depth or n_estimators, or raise min_samples_leaf."
-            )
+        if number == 0:
+            check_size(plan.n_estimators * (2 * int(np.sum(tree.left >= 0)) + 1))
         return tree
 
     if threads == 1:  # An all-reduce belongs to the thread that joined it.

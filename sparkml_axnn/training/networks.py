@@ -32,8 +32,6 @@ MAX_INPUTS = 3000
 
 
 class NetworkTrainer:
-    is_gang = True
-
     def __init__(self, config: Config, encoder: Encoder, survey: Survey) -> None:
         assert isinstance(config.model, NetworkSettings)
         _require_keras("this Python")

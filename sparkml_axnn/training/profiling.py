@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +22,7 @@ from sparkml_axnn.examples.profile import (
     ScoreProfile,
     TrainingProfile,
     decision_basis,
+    rules_basis,
     saved_profile,
 )
 from sparkml_axnn.examples.reason_mix import effective_rows, stratified_mix
@@ -32,26 +34,34 @@ from sparkml_axnn.features.hashing import uniform
 from sparkml_axnn.training.metrics import Evaluation
 
 _SAMPLE_ROWS, _EXPLAINED_ROWS, _SLOWLY_EXPLAINED_ROWS = 40_000, 10_000, 300
-_BINS, _FEWEST_HELD_OUT = 10, 200
+_BINS, _FEWEST_HELD_OUT, _FEW_LEVELS = 10, 200, 20
 
 
-def with_profile(bundle: Bundle, examples: Rows, evaluation: Evaluation) -> Bundle:
-    """A model that has a profile keeps it, but for the part about its decisions and reasons."""
+def with_profile(
+    bundle: Bundle, examples: Rows, evaluation: Evaluation, scored_share: float, *, is_development: bool = True
+) -> Bundle:
+    """A model that has a profile keeps the parts that no revision has outdated."""
     identity, sample = _draw(examples, evaluation, bundle.config.seed)
     is_held_out = sample.part != TRAIN  # A model can be surer of its training rows than it will be of any other.
-    held_out = sample.take(is_held_out) if is_held_out.sum() >= _FEWEST_HELD_OUT else sample
-    decisions = _decisions(bundle, held_out)
-    profile = saved_profile(bundle) or TrainingProfile(
-        fingerprints=[f"{own:016x}" for own in identity.fingerprints],
-        training_keys=identity.training_keys.astype(">u8").tobytes().hex(),
-        chance_matches=identity.matches(identity.training_keys, [VALIDATION, TEST]),
-        effective_rows=effective_rows(sample.weight.sum(), (sample.weight**2).sum()),
-        features=_features(bundle.encoder, sample),
-        score=_score(bundle, held_out),
-        decisions=decisions,
-    )
-    content = profile.model_copy(update={"decisions": decisions}).model_dump_json().encode()
-    return replace(bundle, native_files=bundle.native_files | {PROFILE: content})
+    held_out, old = sample.take(is_held_out) if is_held_out.sum() >= _FEWEST_HELD_OUT else sample, saved_profile(bundle)
+    changes: dict[str, Any] = {"decisions": _decisions(bundle, held_out)}
+    if old is None or old.rules != rules_basis(bundle):
+        changes |= {
+            "rules": rules_basis(bundle),
+            "scored_share": scored_share,
+            "effective_rows": effective_rows(sample.weight.sum(), (sample.weight**2).sum()),
+            "features": _features(bundle.encoder, sample),
+            "score": _score(bundle, held_out),
+        }
+        if is_development:
+            changes["fingerprints"] = identity.printed
+    known = {
+        "fingerprints": [""] * len(identity.printed),
+        "least_keys": [identity.least_keys[part].astype(">u8").tobytes().hex() for part in (TRAIN, VALIDATION)],
+        "chance_matches": identity.matches(identity.least_keys[TRAIN], [VALIDATION, TEST]),
+    }
+    profile = TrainingProfile.model_validate(known | dict(old or {}) | changes)
+    return replace(bundle, native_files=bundle.native_files | {PROFILE: profile.model_dump_json().encode()})
 
 
 def _draw(examples: Rows, evaluation: Evaluation, seed: int) -> tuple[Identity, Examples]:
@@ -77,10 +87,21 @@ def _features(encoder: Encoder, sample: Examples) -> dict[str, FeatureProfile]:
     nulls = pa.record_batch({name: pa.nulls(1, pa.string()) for name in encoder.names})
     null_row = encoder.model_copy(update={"complete_columns": []}).encode(nulls).matrix
     matrix, shares, profiles = np.asfortranarray(sample.matrix), sample.weight / sample.weight.sum(), {}
+    varied, is_new = (
+        {source.feature for source in encoder.inputs if len(source.levels) > _FEW_LEVELS},
+        sample.part != TRAIN,
+    )
     for feature in encoder.features:
         axis = Spread(encoder, feature, matrix, shares).bins(_BINS)
-        cells = np.bincount(axis.cells(matrix), shares, len(axis) + 1)
-        profiles[feature] = FeatureProfile.of(axis, cells, min(1, cells[axis.cells(null_row)[0]]))
+        cells, null_cell, unseen = axis.cells(matrix), axis.cells(null_row)[0], 0.0
+        totals = np.bincount(cells, shares, len(axis) + 1)
+        missing = totals[null_cell]
+        if feature in varied and is_new.any() and not is_new.all():  # Only held-out rows can hold an unseen level.
+            missing, later = (np.average(cells[rows] == null_cell, weights=shares[rows]) for rows in (~is_new, is_new))
+            unseen, totals[null_cell] = max(0, later - missing), 0
+            totals *= (1 - missing - unseen) / (totals.sum() or 1)
+            totals[null_cell] = missing + unseen
+        profiles[feature] = FeatureProfile.of(axis, totals, min(1, missing), unseen)
     return profiles
 
 

@@ -11,15 +11,17 @@ import pyarrow as pa
 from sparkml_axnn.bundle import Bundle
 from sparkml_axnn.config import Config
 from sparkml_axnn.engine import Rows
+from sparkml_axnn.engine.rows import Sums
 from sparkml_axnn.errors import InputError
 from sparkml_axnn.examples.encoded import encoded_examples, needed_columns, select_rows
-from sparkml_axnn.examples.profile import decision_basis, saved_profile
-from sparkml_axnn.examples.split import saved_splitter
+from sparkml_axnn.examples.identity import identity_of
+from sparkml_axnn.examples.profile import decision_basis, rules_basis, saved_profile, usual_scored_share
+from sparkml_axnn.examples.split import Splitter, saved_splitter
 from sparkml_axnn.features.roles import check_ignored
 from sparkml_axnn.reasons.codebook import word_codes
-from sparkml_axnn.reasons.no_score import SCORABLE
+from sparkml_axnn.reasons.no_score import SCORABLE, Rules
 from sparkml_axnn.training.finishing import fix_cutoff, read_reference_file, with_reference
-from sparkml_axnn.training.metrics import evaluate
+from sparkml_axnn.training.metrics import Evaluation, evaluate
 from sparkml_axnn.training.profiling import with_profile
 from sparkml_axnn.version import provenance
 
@@ -68,12 +70,12 @@ def revise_bundle(bundle: Bundle, config: Config, names_reference: bool, rows: R
     if names_reference and not config.draws_reference:
         new = with_reference(new, None, read_reference_file(config, bundle.encoder.names))
     if impact.needs_data:
-        new = _refit(new, _development_rows(rows, bundle), impact)
+        new = _refit(bundle, new, _development_rows(rows, bundle), impact)
     elif not _has_current_profile(new):
         if rows is not None and rows.has(config.data.target) and rows.count() == _developed_on(bundle):
-            new = _refit(new, rows, impact)
+            new = _refit(bundle, new, rows, impact)
         else:
-            log.warning("`monitor` cannot follow this model's reasons until `revise` is given the development data.")
+            log.warning("`monitor` cannot follow all of this model until `revise` is given the development data.")
     revision = provenance() | {"from_model_id": bundle.model_id, "from_cutoff": bundle.cutoff}
     revision["decisions"] = None if rows is None else _count_changes(bundle.for_workers(), new.for_workers(), rows)
     return replace(new, history=bundle.history | {"revision": revision})
@@ -81,7 +83,10 @@ def revise_bundle(bundle: Bundle, config: Config, names_reference: bool, rows: R
 
 def _has_current_profile(bundle: Bundle) -> bool:
     profile = saved_profile(bundle)
-    return profile is not None and profile.decisions.basis == decision_basis(bundle)
+    return profile is not None and (profile.decisions.basis, profile.rules) == (
+        decision_basis(bundle),
+        rules_basis(bundle),
+    )
 
 
 def _developed_on(bundle: Bundle) -> int:
@@ -101,7 +106,7 @@ def _development_rows(rows: Rows | None, bundle: Bundle) -> Rows:
     return rows
 
 
-def _refit(bundle: Bundle, rows: Rows, impact: Impact) -> Bundle:
+def _refit(old: Bundle, bundle: Bundle, rows: Rows, impact: Impact) -> Bundle:
     config, splitter = bundle.config, saved_splitter(bundle)
     if splitter and not impact.cutoff and not all(map(rows.has, splitter.columns)):
         splitter = None
@@ -112,7 +117,29 @@ def _refit(bundle: Bundle, rows: Rows, impact: Impact) -> Bundle:
             bundle = replace(bundle, cutoff=fix_cutoff(bundle, evaluation))
         if impact.reference:
             bundle = with_reference(bundle, examples, None)
-        return with_profile(bundle, examples, evaluation)
+        counts = rows.select(bundle.inputs).fold(partial(_scored_rows, bundle.rules))
+        assert counts is not None
+        is_development = usual_scored_share(bundle) is None and _is_development(old, rows, splitter, evaluation)
+        return with_profile(bundle, examples, evaluation, counts[0] / counts[1], is_development=is_development)
+
+
+def _scored_rows(rules: Rules, batch: pa.RecordBatch) -> Sums:
+    return Sums((int(np.sum(rules.first_met(batch) == SCORABLE)), len(batch)))
+
+
+def _is_development(old: Bundle, rows: Rows, splitter: Splitter | None, evaluation: Evaluation) -> bool:
+    """By the fingerprints under the old rules. A model with no profile has only its metrics to go by."""
+    if (profile := saved_profile(old)) is None:
+        pairs = (
+            (own, old.history["metrics"].get(part, {}))
+            for part, own in evaluation.metrics(old.config.data.task).items()
+        )
+        return all(
+            own["rows"] == then.get("rows") and np.isclose(own["mean_score"], then["mean_score"], 1e-9, 0)
+            for own, then in pairs
+        )
+    with encoded_examples(rows, old.config, old.encoder, splitter) as examples:
+        return identity_of(examples).printed == profile.fingerprints
 
 
 def _count_changes(old: Bundle, new: Bundle, rows: Rows) -> dict[str, int]:

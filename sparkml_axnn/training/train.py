@@ -64,7 +64,9 @@ class Development:
             predictor, record, native_files = trainer.fit(rows)
             log.info("Evaluating, and freezing the reference.")
             history = {"training": record | {"workers": self.workers}}
-            bundle = Bundle(config, encoder, predictor, self.wordings, None, None, history, native_files)
+            bundle = Bundle(
+                self.survey.settle(config), encoder, predictor, self.wordings, None, None, history, native_files
+            )
             return finish(bundle, rows, self.splitter, self.unused, self.reference_file)
 
 
@@ -78,6 +80,7 @@ def train_bundle(rows: Rows, config: Config) -> Bundle:
 def prepare(rows: Rows, config: Config) -> Development:
     if config.import_.model_fields_set:
         raise InputError("The config has an `import` section, which training does not use. Remove it, or run `import`.")
+    rows.check_cluster(config)
     rows, left_out = select_rows(rows, config, roles.named_columns(config) + (config.data.features or []))
     features = roles.choose_features(rows.columns, config)
     splitter = Splitter.of(config, rows, features)
@@ -88,8 +91,8 @@ def prepare(rows: Rows, config: Config) -> Development:
     log.info("Rows: %s.", ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in counts.items() if count))
 
     encoder = fit_encoder(survey.profiles, config, untyped=rows.untyped)
-    wordings, is_gang = word_codes(config, encoder), _TRAINERS[config.model.kind].is_gang
-    workers = rows.plan_workers(config.compute, int(survey.rows[TRAIN]) // _ROWS_PER_WORKER, together=is_gang)
+    wordings = word_codes(config, encoder)
+    workers = rows.plan_workers(config.compute, int(survey.rows[TRAIN]) // _ROWS_PER_WORKER)
     return Development(rows, splitter, survey, encoder, wordings, unused, reference_file, workers)
 
 

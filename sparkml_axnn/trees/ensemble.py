@@ -6,13 +6,23 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from sparkml_axnn.errors import InputError
 from sparkml_axnn.predictor import Arrays
 from sparkml_axnn.trees.nodes import LEAF, Nodes, Tiles, aligned_zeros, to_tiles
 from sparkml_axnn.trees.prediction import Steps, add_by_masks, add_by_steps, steps_of
 from sparkml_axnn.trees.simd import TILE
 
+MAX_NODES = 10_000_000
 _MASKS_PAY_BELOW = 100  # nodes for each level of a tree; past that, few rows share a node
 _PROBABILITY_DIGITS = 12
+
+
+def check_size(n_nodes: int) -> None:
+    if n_nodes > MAX_NODES:
+        raise InputError(
+            f"The model would have about {n_nodes:,} nodes, and the limit is {MAX_NODES:,}. "
+            "Use fewer or shallower trees, or larger leaves."
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +38,9 @@ class TreeEnsemble:
     intercept: float
     offset: float = 0.0
     is_probability: bool = False
+
+    def __post_init__(self) -> None:
+        check_size(len(self.nodes.column))
 
     @property
     def roots(self) -> NDArray[np.intp]:

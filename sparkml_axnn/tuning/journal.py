@@ -50,7 +50,7 @@ class Journal:
 
     def remove(self) -> None:
         if self._folder and self._folder.exists():
-            self._folder.remove_folder()
+            self._folder.remove()
 
 
 def _read(file: Location) -> dict[str, Any] | None:

@@ -19,6 +19,11 @@ def alerts(drift: Drift) -> list[Finding]:
     if summary["scored"] < limits.min_rows or not drift.tables:
         text = f"{summary['scored']:,} rows were scored. The checks on them need {limits.min_rows:,} that have weight."
         return [*found, Finding("caution", "sample", text)]
+    if (weight := drift.bundle.config.data.weight) and not summary["weighted"]:
+        text = f"The data has no '{weight}', so each row counts once, against training's weighted rows."
+        found.append(
+            Finding("fact", "sample", f"{text} That suits a sampling weight. For an exposure, add the column.")
+        )
     found += [*_score(drift), *_features(drift), *_reasons(drift), *_outcomes(drift)]
     return sorted(found, key=lambda finding: LEVELS.index(finding.level))
 
@@ -29,16 +34,19 @@ def _level(psi: float, beyond_chance: bool, limit: float) -> Level:
     return "problem" if psi > limit else "caution"
 
 
-def _has_risen(then: float, now: float, rows: float, drift: Drift) -> bool:
+def _has_risen(then: float, now: float, rows: float, limit: float, drift: Drift) -> bool:
     gap = gap_in_errors(now, rows, then, sum(own["rows"] for own in drift.bundle.history["metrics"].values()))
-    return bool(now - then > drift.bundle.config.monitoring.missing_rise and gap > _BEYOND_CHANCE_OF_MANY)
+    return bool(now - then > limit and gap > _BEYOND_CHANCE_OF_MANY)
 
 
 def _no_score(drift: Drift) -> Iterator[Finding]:
     limits, summary = drift.bundle.config.monitoring, drift.summary
     ruled = {name: count for name, count in summary["no_score"].items() if name not in limits.ignore}
     then, now = summary["no_score_rate"]["training"], sum(ruled.values()) / summary["rows"]
-    if _has_risen(then, now, summary["rows"], drift):
+    if then is None:
+        text = "Its no_score rules were revised without the development data, so shifts may be their doing."
+        yield Finding("caution", "sample", f"{text} Give `revise` that data.")
+    elif _has_risen(then, now, summary["rows"], limits.missing_rise, drift):
         column = max(ruled, key=ruled.__getitem__)
         yield Finding(
             "problem",
@@ -73,13 +81,13 @@ def _features(drift: Drift) -> Iterator[Finding]:
             most = own.loc[(own["now"] - own["training"]).idxmax()]
             text = f"'{line.feature}' has shifted, with a PSI of {line.psi:.2f}. The share that is {most['bin']}"
             yield Finding(level, "features", f"{text} went from {percent(most['training'])} to {percent(most['now'])}.")
-        if _has_risen(line.missing_training, line.missing, rows, drift):
+        if _has_risen(line.missing_training, line.missing, rows, limits.missing_rise, drift):
             text = (
                 f"'{line.feature}' is missing in {percent(line.missing)} of loans, "
                 f"against {percent(line.missing_training)} in training."
             )
             yield Finding("problem", "features", text)
-        if line.unseen > limits.unseen_rate:
+        if _has_risen(line.unseen_training, line.unseen, rows, limits.unseen_rise, drift):
             yield Finding(
                 "problem",
                 "features",
@@ -124,12 +132,8 @@ def _outcomes(drift: Drift) -> Iterator[Finding]:
         drift.summary.get("outcomes"),
         drift.bundle.config.data.task == "binary",
     )
-    if not now or now["rows"] < limits.min_rows or now.get("few_outcomes"):
-        arrived = (
-            f"Outcomes have arrived for {now['rows']:,} loans: too few, or too few of one kind,"
-            if now
-            else "No outcomes have arrived"
-        )
+    if not now or now["rows"] < limits.min_rows:
+        arrived = f"Outcomes have arrived for {now['rows']:,} loans: too few" if now else "No outcomes have arrived"
         yield Finding("fact", "outcomes", f"{arrived} to judge performance.")
         return
     (part, then), loans = developed_performance(drift), f"On the {now['rows']:,} loans with outcomes"
@@ -137,6 +141,8 @@ def _outcomes(drift: Drift) -> Iterator[Finding]:
         chance = _BEYOND_CHANCE * now["mse"] * np.sqrt(2 / now["effective_rows"] + 2 / then["rows"])
         is_worse = now["mse"] - then["mse"] > max(limits.mse_rise * then["mse"], chance)
         text = f"{loans}, MSE is {amount(now['mse'])}, against {amount(then['mse'])} on the {part} rows."
+    elif now["few_outcomes"]:
+        is_worse, text = False, f"{loans}, {now['bad_rows']:,} are bad, so their ranking cannot be judged."
     elif then["auc"] is None:
         is_worse, text = False, f"{loans}, AUC is {now['auc']:.3f}."
     else:
@@ -152,7 +158,10 @@ def _outcomes(drift: Drift) -> Iterator[Finding]:
     size = min(now["predicted"], 1 - now["predicted"]) if is_binary else now["rmse"]
     is_off = abs(now["actual"] - now["predicted"]) > max(limits.calibration * size, _BEYOND_CHANCE * now["error"])
     text = f"{loans}, {outcome_against_score(now['actual'], now['predicted'], is_binary=is_binary)}."
-    yield Finding("problem" if is_off else "fact", "outcomes", text)
+    if is_binary and now["bad_rows"] == now["rows"]:
+        yield Finding("caution", "outcomes", f"{text} Perhaps only bad outcomes have arrived, so no limit applies.")
+    else:
+        yield Finding("problem" if is_off else "fact", "outcomes", text)
 
 
 def _auc_variance(auc: float, rows: float, bad_rate: float) -> float:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 
 import pandas as pd
 
@@ -13,6 +14,7 @@ from sparkml_axnn.diagnostics.leakage import single_feature_power
 from sparkml_axnn.diagnostics.permutation import permutation_importance
 from sparkml_axnn.diagnostics.portfolio import Portfolio
 from sparkml_axnn.diagnostics.response import Response
+from sparkml_axnn.errors import InputError
 from sparkml_axnn.examples.split import PARTS
 from sparkml_axnn.validation.monotony import monotony
 from sparkml_axnn.validation.placing import Placement
@@ -30,9 +32,13 @@ def behaviour(
         held_out = held_out.without("part", part)
     response = Response(bundle)
     curved = portfolio if response.depends_fast else portfolio.sampled(_SLOW_ROWS, seed)
-    importance = permutation_importance(
-        replace(portfolio, examples=held_out), response, None, "feature", _REPEATS, None, seed
+    shuffle = partial(
+        permutation_importance, replace(portfolio, examples=held_out), response, None, "feature", _REPEATS
     )
+    try:
+        importance = shuffle(None, seed)
+    except InputError:  # The rows have one outcome, which measuring performance will say.
+        importance = shuffle("log_loss", seed)
     tables = {
         "importance": importance,
         "partial_dependence": partial_dependence(curved, response, None, _GRID),

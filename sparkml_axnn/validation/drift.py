@@ -18,13 +18,12 @@ from sparkml_axnn.examples.axes import Axis, range_labels
 from sparkml_axnn.examples.carrying import check_inputs
 from sparkml_axnn.examples.encoded import Examples
 from sparkml_axnn.examples.outcomes import read_outcomes, read_weights
-from sparkml_axnn.examples.profile import TrainingProfile, decision_basis, saved_profile
+from sparkml_axnn.examples.profile import TrainingProfile, decision_basis, saved_profile, usual_scored_share
 from sparkml_axnn.examples.reason_mix import ReasonMix, effective_rows, mix_sums, stratified_mix
 from sparkml_axnn.examples.sampling import Nearest
 from sparkml_axnn.features.bins import bins_of
 from sparkml_axnn.features.hashing import hash_matrix, mix
 from sparkml_axnn.features.matching import MISSING
-from sparkml_axnn.scoring.gates import usual_scored_share
 from sparkml_axnn.validation.panel import BATCH_BYTES
 from sparkml_axnn.validation.rates import Vector, described, measured
 from sparkml_axnn.validation.stability import shift
@@ -96,12 +95,13 @@ def measure_drift(rows: Rows, bundle: Bundle) -> Drift:
     if found is None:
         raise InputError("The data has no rows to monitor.")
     set_aside: Counter[str] = found["set_aside"]
+    usual = usual_scored_share(bundle)
     summary = {
         "rows": found["rows"],
         "scored": found["scored"],
         "weighted": weight is not None,
         "no_score": dict(set_aside),
-        "no_score_rate": {"training": 1 - usual_scored_share(bundle), "now": 1 - found["scored"] / found["rows"]},
+        "no_score_rate": {"training": None if usual is None else 1 - usual, "now": 1 - found["scored"] / found["rows"]},
     }
     if "totals" not in found:
         return Drift(bundle, summary, {})
@@ -147,6 +147,7 @@ def _features(
             **moved._asdict(),
             "missing_training": then.missing,
             "missing": missing / total,
+            "unseen_training": then.unseen,
             "unseen": unseen / count,
         }
 

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtr, ndtri
 
 from sparkml_axnn.bundle import Bundle
 from sparkml_axnn.errors import listing
@@ -13,6 +15,7 @@ from sparkml_axnn.validation.fairness import gap_in_errors
 from sparkml_axnn.validation.finding import LEVELS, Finding, Level, amount, outcome_against_score, percent
 from sparkml_axnn.validation.job import Validation
 from sparkml_axnn.validation.placing import HOLDOUT, UNVERIFIED, Placement
+from sparkml_axnn.validation.rates import FEWEST_ROWS
 from sparkml_axnn.validation.reason_checks import ANOTHER_SAMPLE
 
 FOUR_FIFTHS = 0.8
@@ -141,7 +144,7 @@ def _leakage(model: _Model) -> Iterator[_Note]:
             evidence = (
                 f"an AUC of {line.power:.3f}" if model.is_binary else f"{line.power:.0%} of the variance of its ranks"
             )
-            evidence += f", and values that mark {line.certain:.0%} of the bad loans almost surely" * (line.certain > 0)
+            evidence += f", and values that mark {line.certain:.0%} of one outcome almost surely" * (line.certain > 0)
             yield (
                 "problem",
                 (
@@ -208,17 +211,17 @@ def _fairness(model: _Model) -> Iterator[_Note]:
             yield from _impact(str(column), groups, large)
         for line in filter(model.is_off, large.itertuples()):
             yield "problem", f"Where {column} is {line.group}, {model.against(line)}."
-        most, least = (groups[groups["all_rows"] >= 100].nlargest(1, "no_score_rate"), groups.nlargest(1, "all_rows"))
-        for line, usual in zip(most.itertuples(), least.itertuples(), strict=False):
-            gap = gap_in_errors(line.no_score_rate, line.all_rows, usual.no_score_rate, usual.all_rows)
-            if 1 - line.no_score_rate < FOUR_FIFTHS * (1 - usual.no_score_rate) and gap > _BEYOND_CHANCE:
-                yield (
-                    "problem",
-                    (
-                        f"Where {column} is {line.group}, {percent(line.no_score_rate)} get no score, "
-                        f"against {percent(usual.no_score_rate)} for {usual.group}."
-                    ),
-                )
+        sizeable = groups[groups["all_rows"] >= FEWEST_ROWS].sort_values("no_score_rate")
+        for best, line in product(sizeable[:1].itertuples(), sizeable[1:].itertuples()):
+            gap = gap_in_errors(line.no_score_rate, line.all_rows, best.no_score_rate, best.all_rows)
+            if 1 - line.no_score_rate < FOUR_FIFTHS * (1 - best.no_score_rate) and gap > _chance_among(len(sizeable)):
+                text = f"Where {column} is {line.group}, {percent(line.no_score_rate)} get no score"
+                yield "problem", f"{text}, against {percent(best.no_score_rate)} for {best.group}."
+
+
+def _chance_among(n_groups: int) -> float:
+    """Standard errors that the widest gap between so many groups passes as seldom as one pair's passes three."""
+    return float(-ndtri(ndtr(-_BEYOND_CHANCE) / max(1, n_groups * (n_groups - 1) / 2)))
 
 
 def _impact(column: str, groups: pd.DataFrame, large: pd.DataFrame) -> Iterator[_Note]:
@@ -231,7 +234,7 @@ def _impact(column: str, groups: pd.DataFrame, large: pd.DataFrame) -> Iterator[
         )
         yield (
             ("problem", f"{text}.")
-            if line.impact_z > _BEYOND_CHANCE
+            if line.impact_z > _chance_among(len(large))
             else ("fact", f"{text}, on too few rows to be sure.")
         )
     if len(doubtful := groups[groups["small"] & (groups["impact_ratio"] < FOUR_FIFTHS)]):

@@ -17,7 +17,7 @@ from sparkml_axnn.examples.histogram import MarginHistogram
 from sparkml_axnn.features.dates import to_days, without_times
 from sparkml_axnn.features.matching import find, is_missing_word, merged_spellings
 from sparkml_axnn.features.numbers import is_numeric, is_text, parse_text, to_numbers
-from sparkml_axnn.features.profile import MAX_LEVELS, Profile, profile
+from sparkml_axnn.features.profile import MAX_LEVELS, Profile, WholeNumbers, profile
 from sparkml_axnn.features.roles import is_age
 
 _AGE_EDGES, _OLDEST = (25, 35, 45, 55, 62), 120  # Regulation B treats 62 and over as elderly.
@@ -111,7 +111,10 @@ def _quantile_edges(numbers: MarginHistogram, count: int) -> NDArray[np.float64]
 
 def _protected(name: str, seen: Profile, numbers: MarginHistogram | None) -> Grouping | None:
     levels = _levels(seen)
-    if numbers is None or len(numbers.low) <= _FEW_NUMBERS:
+    are_codes = (
+        numbers is not None and not is_age(name) and len(numbers.low) <= _MOST_GROUPS and not np.any(numbers.low % 1)
+    )
+    if numbers is None or are_codes or len(numbers.low) <= _FEW_NUMBERS:
         return None if levels is None or len(levels) > _MOST_GROUPS else Grouping(name, levels=levels)
     if is_age(name):  # Codes such as 9999 are no age.
         edges = np.array(_AGE_EDGES + (_OLDEST,) * bool(numbers.high[-1] >= _OLDEST), np.float64)
@@ -125,8 +128,9 @@ def _periods(name: str, seen: Profile, numbers: MarginHistogram | None, date_for
     if numbers is not None and not date_format and not _words(levels or []):
         if len(numbers.low) <= _MOST_PERIODS:
             return Grouping(name, list(map(number_text, numbers.low)), numbers.low[1:])
-        edges = _quantile_edges(numbers, _MOST_PERIODS // 2)
-        return Grouping(name, range_labels(edges), edges)
+        if not WholeNumbers.of(numbers.low).are_dates:
+            edges = _quantile_edges(numbers, _MOST_PERIODS // 2)
+            return Grouping(name, range_labels(edges), edges)
     if not levels:
         raise InputError(f"The period column '{name}' must hold numbers, or from 1 to {MAX_LEVELS:,} different dates.")
     if all(_QUARTER.fullmatch(level) for level in levels):

@@ -98,6 +98,7 @@ def _check(bundles: Mapping[str, Bundle], settings: ReportSettings) -> None:
             "task": data.task,
             "target": folded_name(data.target),
             "bad": set(map(loose, data.bad or ["1"])),
+            "leave_out": {own and loose(own) for own in data.leave_out},
             "weight": folded_name(data.weight or ""),
         }
         for data in (bundle.config.data for bundle in bundles.values())

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from sparkml_axnn.bundle import Bundle
 from sparkml_axnn.examples.encoded import needed_columns
-from sparkml_axnn.examples.outcomes import read_labels, read_weights
+from sparkml_axnn.examples.outcomes import read_labels, read_weights, with_outcomes
 from sparkml_axnn.examples.split import TRAIN
 from sparkml_axnn.reasons.no_score import SCORABLE
 from sparkml_axnn.validation.placing import STANDINGS, Placement
@@ -66,7 +66,9 @@ class Panel:
         ]
 
     def score(self, batch: pa.RecordBatch, *, only_judged: bool = False) -> Loans:
-        data, parts = self.champion.config.data, np.full((len(self.bundles), len(batch)), NO_PART, np.int8)
+        data = self.champion.config.data
+        batch = with_outcomes(batch, data)
+        parts = np.full((len(self.bundles), len(batch)), NO_PART, np.int8)
         for own, bundle, placement in zip(parts, self.bundles, self.placements, strict=True):
             scorable = bundle.rules.first_met(batch) == SCORABLE
             own[scorable] = placement.splitter.parts(batch.filter(scorable)) if placement.splitter else TRAIN

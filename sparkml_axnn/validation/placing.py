@@ -3,14 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 from scipy.stats import fisher_exact
 
 from sparkml_axnn.bundle import Bundle
 from sparkml_axnn.engine import Rows
 from sparkml_axnn.errors import InputError
-from sparkml_axnn.examples.encoded import Examples
-from sparkml_axnn.examples.identity import Identity
+from sparkml_axnn.examples.identity import Identity, identity_of
 from sparkml_axnn.examples.profile import TrainingProfile, saved_profile
 from sparkml_axnn.examples.split import PARTS, TEST, TRAIN, VALIDATION, Splitter, saved_splitter
 
@@ -45,18 +43,11 @@ def usable_splitter(rows: Rows, bundle: Bundle, *, holdout: bool) -> Splitter | 
 
 def place(examples: Rows, name: str, bundle: Bundle, splitter: Splitter | None, *, holdout: bool) -> Placement:
     """`examples` were split by `splitter`."""
-    found, profile = examples.fold(_identity), saved_profile(bundle)
-    assert found is not None
-    has_training_rows = [
-        profile is not None and _holds_training_rows(found, part, profile) for part in range(len(PARTS))
-    ]
-    is_same = [f"{own:016x}" == (profile and profile.fingerprints[part]) for part, own in enumerate(found.fingerprints)]
+    found, profile = identity_of(examples), saved_profile(bundle)
+    has_training_rows = [profile is not None and _holds(found, part, profile, TRAIN) for part in range(len(PARTS))]
+    is_same = [profile is not None and own == profile.fingerprints[part] for part, own in enumerate(found.printed)]
     if holdout:
-        if not has_training_rows[TRAIN] or not saved_splitter(bundle):
-            return Placement(None, HOLDOUT)
-        if profile and not profile.chance_matches[0]:
-            raise InputError(f"--holdout says that the rows are new, but {name} was trained on some. Leave it out.")
-        return Placement(None, UNVERIFIED, doubt="More of these rows equal its training rows than chance would give.")
+        return _as_holdout(name, bundle, found, profile)
     if splitter is None:
         cause = "The data lacks the columns of its split" if saved_splitter(bundle) else "It was imported with no split"
         return Placement(None, UNVERIFIED, doubt=f"{cause}, so these rows may be its training rows. {_UNSEEN}")
@@ -64,22 +55,41 @@ def place(examples: Rows, name: str, bundle: Bundle, splitter: Splitter | None, 
     if all(is_same):
         return Placement(splitter, PARTS[part], is_development=True)
     other = "This is not the data that it was developed on" if profile else "It holds no record of its development data"
-    hashes_values = bool(splitter.values) and not splitter.keys
-    if not is_same[part] and (part == TRAIN or hashes_values or has_training_rows[part]):
+    # A date keeps its meaning in any extract. An id or a label does so if training rows lie where they should.
+    hashes_values, by_date = (
+        bool(splitter.values) and not splitter.keys,
+        bool(bundle.config.split.test_from) and part == TEST,
+    )
+    is_consistent = by_date or (not hashes_values and (has_training_rows[TRAIN] or is_same[TRAIN]))
+    if not is_same[part] and (part == TRAIN or has_training_rows[part] or not is_consistent):
         return Placement(
             None, UNVERIFIED, doubt=f"{other}, and the split cannot set its training rows apart. {_UNSEEN}"
         )
-    doubt = f"{other}, so it is judged only on the rows that its split assigns to {PARTS[part]}."
-    others = any(len(keys) for keys in found.least_keys[:part]) and not any(has_training_rows)
-    return Placement(splitter, PARTS[part], doubt=f"{doubt} {_UNSEEN}" if others else doubt)
+    return Placement(
+        splitter,
+        PARTS[part],
+        doubt=f"{other}, so it is judged only on the rows that its split assigns to {PARTS[part]}.",
+    )
 
 
-def _holds_training_rows(found: Identity, part: int, profile: TrainingProfile) -> bool:
-    matches = found.matches(np.frombuffer(bytes.fromhex(profile.training_keys), ">u8").astype(np.uint64), [part])
+def _as_holdout(name: str, bundle: Bundle, found: Identity, profile: TrainingProfile | None) -> Placement:
+    if profile is None:
+        return Placement(None, HOLDOUT)
+    if not _holds(found, TRAIN, profile, TRAIN):
+        doubt = "Some of these rows are its validation rows, which helped to choose it."
+        return Placement(None, HOLDOUT, doubt=doubt if _holds(found, TRAIN, profile, VALIDATION) else None)
+    if not saved_splitter(bundle):
+        return Placement(None, HOLDOUT, doubt="It was imported with these rows. Check that it was not trained on them.")
+    if profile.chance_matches[0]:
+        return Placement(None, UNVERIFIED, doubt="More of these rows equal its training rows than chance would give.")
+    raise InputError(f"--holdout says that the rows are new, but {name} was trained on some. Leave it out.")
+
+
+def _holds(found: Identity, part: int, profile: TrainingProfile, saved_part: int) -> bool:
+    """Whether a part of these rows holds more rows of a saved part than coarse features would explain."""
+    matches = found.matches(
+        np.frombuffer(bytes.fromhex(profile.least_keys[saved_part]), ">u8").astype(np.uint64), [part]
+    )
     if not sum(profile.chance_matches):
         return matches[0] > 0
     return bool(fisher_exact([matches, profile.chance_matches], "greater").pvalue < _UNLIKELY)
-
-
-def _identity(batch: pa.RecordBatch) -> Identity:
-    return Identity.of(Examples.of(batch))

@@ -46,7 +46,7 @@ def import_bundle(fitted: Any, rows: Rows, config: Config) -> Bundle:
     encoder = foreign.encoder(inputs, columns)
     predictor = foreign.ensemble.negated() if config.import_.predicts == "good" else foreign.ensemble
     predictor = replace(predictor, offset=predictor.offset + config.import_.margin_offset)
-    bundle = Bundle(config, encoder, predictor, word_codes(config, encoder), None, None)
+    bundle = Bundle(survey.settle(config), encoder, predictor, word_codes(config, encoder), None, None)
     record: dict[str, Any] = {"source": foreign.source, "rounds": foreign.rounds, "check": check_scores(rows, bundle)}
 
     with encoded_examples(rows, config, encoder, splitter) as examples:

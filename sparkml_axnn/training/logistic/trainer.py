@@ -31,8 +31,6 @@ _TOLERANCE = 1e-11  # of the objective: the least gain that is worth another pas
 class LogisticTrainer:
     """Minimises the weighted log-loss, with weights of mean 1, plus (|b| or b^2 / 2) / C over all but the intercept."""
 
-    is_gang = False
-
     def __init__(self, config: Config, encoder: Encoder, survey: Survey) -> None:
         assert isinstance(config.model, LogisticSettings)
         self._settings, self._seed, self._encoder, self._survey = config.model, config.seed, encoder, survey

@@ -1,0 +1,1 @@
+"""The `init` job: look at a user's data, and draft a config for it."""

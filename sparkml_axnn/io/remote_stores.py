@@ -1,0 +1,147 @@
+"""Paths on Hadoop's file systems, through Spark, and on S3, through Arrow."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, Self
+
+from sparkml_axnn.errors import InputError
+from sparkml_axnn.io.store import Location
+
+_OBJECT_STORES = {"s3", "s3a", "s3n", "gs", "wasb", "wasbs", "abfs", "abfss", "oss", "cos", "cosn", "swift"}
+
+
+class Hadoop(Location):
+    @classmethod
+    def at(cls, uri: str) -> "Hadoop":
+        """A path with no scheme is on the default file system."""
+        return cls(_hadoop(uri)[1].toString())
+
+    @property
+    def renames_folders(self) -> bool:
+        return self.path.partition(":")[0] not in _OBJECT_STORES
+
+    def exists(self) -> bool:
+        system, path = _hadoop(self.path)
+        return bool(system.exists(path))
+
+    def entries(self) -> list[str] | None:
+        system, path = _hadoop(self.path)
+        return [status.getPath().getName() for status in system.listStatus(path)] if system.isDirectory(path) else None
+
+    def read(self) -> bytes:
+        system, path = _hadoop(self.path)
+        stream = system.open(path)
+        try:
+            return bytes(stream.readAllBytes())
+        finally:
+            stream.close()
+
+    def write(self, content: bytes) -> None:
+        system, path = _hadoop(self.path)
+        stream = system.create(path)
+        try:
+            stream.write(content)
+        finally:
+            stream.close()
+
+    def make_folder(self) -> None:
+        system, path = _hadoop(self.path)
+        system.mkdirs(path)
+
+    def rename(self, target: Self) -> None:
+        system, path = _hadoop(self.path)
+        # Hadoop moves a folder into an existing one, and reports failure by its result alone.
+        if target.exists() or not system.rename(path, _hadoop(target.path)[1]):
+            raise OSError(f"Could not rename {self} to {target}.")
+
+    def move_file(self, target: Self) -> None:
+        target.parent.make_folder()
+        target.remove()
+        self.rename(target)
+
+    def remove(self) -> None:
+        system, path = _hadoop(self.path)
+        system.delete(path, True)
+
+
+def _hadoop(uri: str) -> tuple[Any, Any]:
+    from pyspark.sql import SparkSession
+
+    from sparkml_axnn.engine.cluster import is_connect
+    from sparkml_axnn.engine.failures import readable_failures
+
+    spark: Any = SparkSession.getActiveSession()
+    if is_connect(spark):
+        raise InputError(
+            f"{uri} is reached through Spark's file systems, so start a SparkSession (not Spark Connect) first."
+        )
+    with readable_failures():
+        path = spark._jvm.org.apache.hadoop.fs.Path(uri)
+        system = path.getFileSystem(spark._jsparkSession.sessionState().newHadoopConf())
+    return system, system.makeQualified(path)
+
+
+@cache
+def _s3(endpoint: str | None) -> Any:
+    from pyarrow.fs import S3FileSystem
+
+    return S3FileSystem(endpoint_override=endpoint)
+
+
+class S3(Location):
+    """Credentials, the region and any other endpoint come from the usual AWS variables."""
+
+    @property
+    def key(self) -> str:
+        return self.path.removeprefix("s3://")
+
+    @property
+    def renames_folders(self) -> bool:
+        return False
+
+    @contextmanager
+    def system(self) -> Iterator[Any]:
+        try:
+            yield _s3(os.environ.get("AWS_ENDPOINT_URL"))
+        except FileNotFoundError:
+            raise
+        except OSError as error:
+            raise InputError(f"Cannot use {self}. Check the bucket, AWS_REGION and the credentials. {error}") from None
+
+    def _kind(self) -> str:
+        with self.system() as system:
+            return str(system.get_file_info(self.key).type.name)
+
+    def exists(self) -> bool:
+        return self._kind() != "NotFound"
+
+    def entries(self) -> list[str] | None:
+        from pyarrow.fs import FileSelector
+
+        with self.system() as system:
+            names = [info.base_name for info in system.get_file_info(FileSelector(self.key, allow_not_found=True))]
+        return names if names or self._kind() == "Directory" else None
+
+    def read(self) -> bytes:
+        with self.system() as system, system.open_input_file(self.key) as stream:
+            return bytes(stream.read())
+
+    def write(self, content: bytes) -> None:
+        with self.system() as system, system.open_output_stream(self.key, compression=None) as stream:
+            stream.write(content)
+
+    def make_folder(self) -> None:
+        """A folder is only a prefix."""
+
+    def rename(self, target: Self) -> None:
+        with self.system() as system:
+            system.move(self.key, target.key)
+
+    move_file = rename
+
+    def remove(self) -> None:
+        with self.system() as system:
+            if (kind := self._kind()) != "NotFound":
+                (system.delete_dir if kind == "Directory" else system.delete_file)(self.key)

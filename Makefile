@@ -15,7 +15,10 @@ HOROVOD := $(CURDIR)/.venv-horovod
 WHEELS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/sparkml-axnn/horovod-tensorflow-2.18.1
 LOCK := "$(BIN)/uv" pip compile --quiet --universal --python-version 3.11 --no-annotate --custom-compile-command "make lock"
 
-.PHONY: install demo test test-horovod lint benchmark lock
+# Two processes share the cores, so their idle threads must not spin.
+PYTEST := OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1 "$(BIN)/pytest" --numprocesses 2 --dist loadfile
+
+.PHONY: install demo test test-cluster test-spark3 test-horovod lint benchmark lock
 
 install: $(INSTALLED) $(JAVA)
 
@@ -23,7 +26,15 @@ demo: install
 	"$(BIN)/sparkml-axnn" demo --out demo-output --overwrite
 
 test: install
-	"$(BIN)/pytest" --numprocesses 2 --dist loadfile
+	$(PYTEST)
+
+# Standalone clusters, killed processes, an S3 server, Spark Connect, and installs outside the checkout.
+test-cluster: install .s3/installed
+	PATH="$(CURDIR)/.s3/bin:$$PATH" "$(BIN)/pytest" -m cluster
+
+SPARK3_TESTS := csv files nightly scoring distributed_training ml gates
+test-spark3: install .spark3/installed
+	PYTHONPATH="$(CURDIR)/.spark3" SPARK_HOME="$(CURDIR)/.spark3/pyspark" $(PYTEST) $(SPARK3_TESTS:%=tests/test_%.py)
 
 test-horovod: install .venv-horovod/installed
 	PATH="$(HOROVOD)/bin:$$PATH" pytest -m horovod tests/test_allreduce.py
@@ -32,6 +43,7 @@ lint: $(INSTALLED)
 	"$(BIN)/ruff" check .
 	"$(BIN)/ruff" format --check .
 	"$(BIN)/mypy"
+	"$(BIN)/lint-imports" --no-cache
 
 benchmark: install
 	"$(BIN)/python" -m benchmarks $(ARGS)
@@ -56,7 +68,15 @@ $(INSTALLED): requirements.lock pyproject.toml
 	install_wheel 2>/dev/null || { deploy/build-horovod.sh "$(WHEELS)" && install_wheel; }
 	touch $@
 
+.spark3/installed: | $(INSTALLED)
+	"$(BIN)/uv" pip install --quiet --python .venv --no-deps --target .spark3 "pyspark==3.5.*"
+	touch $@
+
+.s3/installed: | $(INSTALLED)
+	"$(BIN)/python" tools/conda_install.py .s3 "seaweedfs 4.*"
+	touch $@
+
 .java/installed: | $(INSTALLED)
-	"$(BIN)/python" tools/install_java.py .java
+	"$(BIN)/python" tools/conda_install.py .java "openjdk 17.*"
 	ln -sf ../../.java/lib/jvm/bin/java .venv/bin/java
 	touch $@

@@ -22,7 +22,7 @@ _SETTINGS = list(dict.fromkeys(name for kind in KINDS.values() for name in kind.
 _FOR_EVALUATORS = ("prediction", "probability", "rawPrediction")
 
 
-class _Stage(DefaultParamsReadable[Any], DefaultParamsWritable, Params):
+class _Stage(Params):
     contributions: Param[bool] = Param(Params._dummy(), "contributions", "add every code's contribution")
     keepUnscored: Param[bool] = Param(
         Params._dummy(), "keepUnscored", "keep no_score rows, whose null scores break Spark's evaluators"
@@ -41,7 +41,9 @@ class _Stage(DefaultParamsReadable[Any], DefaultParamsWritable, Params):
         return self._set(**values)
 
 
-class CreditEstimator(_Stage, ml.Estimator["CreditModel"]):
+class CreditEstimator(
+    _Stage, ml.Estimator["CreditModel"], DefaultParamsReadable["CreditEstimator"], DefaultParamsWritable
+):
     """Each key of the config's `model` section is also a Param, which takes that key's place."""
 
     config: Param[Any] = Param(Params._dummy(), "config", "the whole config, as plain data")
@@ -64,7 +66,7 @@ for _name in _SETTINGS:
     setattr(CreditEstimator, _name, Param(Params._dummy(), _name, f"model.{_name}"))
 
 
-class CreditModel(_Stage, ml.Model):
+class CreditModel(_Stage, ml.Model, DefaultParamsReadable["CreditModel"], DefaultParamsWritable):
     """Keeps every input column, and adds those of `score`, and those that Spark's evaluators read."""
 
     def __init__(self, model: Model, **params: Any) -> None:

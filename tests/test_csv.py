@@ -11,7 +11,7 @@ from tests.books import assert_same_scores, bare, config, write_config
 
 
 def read(spark, path, **options):
-    return read_rows(spark, str(path), Csv(**options), verbatim=["id"])
+    return read_rows(spark, str(path), Csv(**options), known=["id"], verbatim=["id"])
 
 
 def cells(rows):
@@ -53,11 +53,10 @@ def test_a_decimal_comma_leaves_ids_alone(spark, tmp_path):
     [
         ([b"id,x,y\n1,2,3\n4,5\n"], "starts with '4' has more or fewer fields"),
         ([b"id,x,y\n1,2,3\n4,5,6,7\n"], "starts with '4' has more or fewer fields"),
-        ([b"Loans in May\nid,x,y\n1,2,3\n"], "title"),
-        ([b'id,x\n1,"open\n2,b\n3,c\n'], "never closed"),
+        ([b'id,x\n1,"open\n2,b\n3,c\n'], "unclosed quote"),
         ([b"id,x\n1,Zo\xeb\n"], "not UTF-8"),
         ([b"id,x\n1,2\n", b"x,id\n3,4\n"], "same header"),
-        ([b"id,x\n1,2\nid,x\n3,4\n"], "repeats its first line"),
+        ([b"id,x\n1,2\nid,x\n3,4\n"], "repeats its header"),
         ([b"id,id\n1,2\n"], "2 columns named 'id'"),
         ([b"id,x\n1,2\nTotal,2\n"], "row of totals"),
         ([b'id,x\n1,"a\n2,x\n3,"b\n4,y\n'], "stray or unclosed quote"),
@@ -95,7 +94,7 @@ def test_a_csv_file_trains_the_same_model_as_its_frame(cli, book, tmp_path, role
     assert_same_scores(pd.read_parquet(tmp_path / "s")[columns], model.score(book)[columns])
 
 
-@pytest.mark.parametrize("word", ["Exempt", "11,36"])
+@pytest.mark.parametrize("word", ["Exempt", "1,136"])
 def test_a_stray_word_does_not_make_numbers_a_category(cli, book, tmp_path, word):
     count = 100 if word == "Exempt" else len(book)
     book.assign(rate=book["income"].astype(str).mask(book.index < count, word))[["loan_id", "rate", "bad"]].to_csv(

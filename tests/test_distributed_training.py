@@ -4,7 +4,7 @@ import pytest
 from pyspark.sql import functions as F
 
 import sparkml_axnn as sa
-from tests.books import bare, config, to_spark
+from tests.books import bare, config, make_book, to_spark
 
 
 def test_one_worker_on_spark_trains_the_pandas_model(spark, model, book):
@@ -52,3 +52,15 @@ def test_training_faults_on_spark_are_prompt_and_clear(spark, book):
         sa.train(loans.withColumn("weight", F.lit(-1)), config())
     with pytest.raises(sa.InputError, match="a GPU each"):
         sa.train(loans, config(compute={"workers": 2, "device": "cuda"}))
+
+
+@pytest.mark.parametrize("kind", ["xgboost", "random_forest"])
+def test_an_embedded_run_trains_and_explains_in_this_process_as_pandas_does(in_process, kind):
+    book, settings = (
+        make_book(40_000),
+        config(reasons={"reference_rows": 20}) | {"model": {"kind": kind, "n_estimators": 5}},
+    )
+    frame, expected = to_spark(in_process, book).repartition(7), sa.train(book, settings)
+    model = sa.train(frame, settings)
+    assert (model.model_id, model.manifest["training"]["workers"]) == (expected.model_id, 1)
+    pd.testing.assert_frame_equal(sa.permutation_importance(model, frame), sa.permutation_importance(model, book))

@@ -71,7 +71,7 @@ def test_a_failed_swap_puts_the_old_folder_back(model, folder, monkeypatch):
     rename = store._Local.rename
 
     def failing(source, target):
-        if "staged" in source.name:
+        if source.name == "new":
             raise OSError("disk full")
         rename(source, target)
 

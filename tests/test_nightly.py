@@ -232,7 +232,7 @@ def test_every_part_must_hold_the_columns_that_are_read(score, book, tmp_path, f
         getattr(rows, f"to_{file_format}")(tmp_path / "parts" / f"{name}.{file_format}")
 
     write(book.head(100).rename(columns={"weight": "a (B) c"}), "a")
-    write(book.tail(100).assign(added=1), "b")
+    write(book.tail(100).reset_index(drop=True).assign(added=1), "b")
     assert score(data=tmp_path / "parts").status == 0
     write(book.head(100).drop(columns="income"), "c")
     assert f"c.{file_format} has no column 'income'" in score("--overwrite", data=tmp_path / "parts").err

@@ -247,8 +247,8 @@ def test_codes_are_groups_and_a_large_group_with_no_score_is_found():
     assert second.startswith("Where race is 5,")
     assert "get no score" in second
     assert report.tables["periods"]["period"][0] == "2015 Q1"
-    with pytest.raises(sa.InputError, match="test rows have one outcome"):
-        sa.report(trained(few := scorecard_book(60)), few)
+    with pytest.raises(sa.InputError, match="rows have one outcome"):
+        sa.report(trained(few := scorecard_book(600)), few.query("bad == 0"))
 
 
 def test_a_broken_constraint_and_overfitting_are_found(monkeypatch):

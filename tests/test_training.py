@@ -174,7 +174,7 @@ def test_named_bad_outcomes_give_the_same_model_as_ones(model, book):
         ({"weight": np.nan}, {}, "has a missing value"),
         ({"fico": -9}, {}, "No row is left"),
         ({"sample": "dev"}, {"split": {"column": "sample"}}, "but has 'dev'"),
-        ({"day": "1/2/2017"}, {"split": {"time": "day", "test_from": "2017-01-01"}}, "but has '1/2/2017'"),
+        ({"day": "1/2/2017"}, {"split": {"time": "day", "test_from": "2017-01-01"}}, "has the date '1/2/2017'"),
         ({"day": "2016-01-01"}, {"split": {"time": "day", "test_from": "2017-01-01"}}, "no test rows"),
         ({}, {"data": {"id": ["loan_id", "branch"]}}, "by: loan_id"),
         ({}, {"data": {"exclude": "incme"}}, "no column 'incme'. Did you mean 'income'"),
@@ -222,7 +222,7 @@ def test_cuda_trains_on_a_gpu_or_is_refused(model, book):
 
 def test_the_defaults_learn_from_a_dozen_bad_loans():
     rows = pd.DataFrame({"fico": np.arange(2000), "bad": np.arange(2000) < 12})
-    scores = sa.train(rows, {"data": {"target": "bad"}}).score(rows)["score"]
+    scores = sa.train(rows, {"data": {"target": "bad", "features": "fico"}}).score(rows)["score"]
     assert metrics.roc_auc_score(rows["bad"], scores) > 0.95
 
 

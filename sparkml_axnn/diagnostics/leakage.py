@@ -24,7 +24,7 @@ _BINS, _FEWEST, _EXPECTED_BAD = 50, 20, 50
 
 
 def single_feature_power(portfolio: Portfolio) -> pd.DataFrame:
-    """`certain` is the share of the bad loans that lie in bins where nearly all are bad, or of the good in one with none."""
+    """`certain` is the share of the bad loans in bins where nearly all are bad, or of the good in one with none."""
     features, is_binary = portfolio.bundle.encoder.features, portfolio.bundle.config.data.task == "binary"
     axes = [portfolio.spread(feature).bins(_BINS) for feature in features]
     sums = portfolio.fold(partial(_sums, axes, None if is_binary else np.sort(portfolio.sample.label)))

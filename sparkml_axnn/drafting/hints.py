@@ -8,10 +8,8 @@ from numpy.typing import NDArray
 from sparkml_axnn.features.roles import name_words
 
 _AFTER_THE_OUTCOME = re.compile(
-    (
-        r"recover|charge ?d? ?off|writ(e|ten) ?off|\b(last|total) (pymnt|payment|rec)\b|settlement|\bout "
-        r"prncp|\bloan status"
-    )
+    r"recover|charge ?d? ?off|writ(e|ten) ?off|\b(last|total) (pymnt|payment|rec)\b|settlement|\bout "
+    r"prncp|\bloan status"
 )
 _CODE_NAME = re.compile(r"\b(type|code|cd|zip|postcode|category|branch)$")
 _FEWEST_VALUES, _MOST_NEGATIVE_CODES = 20, 4

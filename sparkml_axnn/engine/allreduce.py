@@ -3,6 +3,7 @@
 import json
 import os
 import socket
+import stat
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -84,6 +85,12 @@ def _xgboost_total(worker: Worker) -> Iterator[Total]:
 def _keep_to_loopback() -> None:
     """XGBoost has each worker listen on every interface, with no setting for that, so the socket is confined after."""
     for descriptor in map(int, os.listdir("/proc/self/fd")):
-        with suppress(OSError), socket.fromfd(descriptor, socket.AF_INET, socket.SOCK_STREAM) as copy:
-            if copy.getsockopt(socket.SOL_SOCKET, socket.SO_ACCEPTCONN) and copy.getsockname()[0] in ("0.0.0.0", "::"):
-                copy.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, b"lo")
+        with suppress(OSError):  # It may have been closed since.
+            if stat.S_ISSOCK(os.fstat(descriptor).st_mode):
+                with socket.socket(fileno=os.dup(descriptor)) as copy:
+                    is_open = copy.family in (socket.AF_INET, socket.AF_INET6) and copy.getsockname()[0] in (
+                        "0.0.0.0",
+                        "::",
+                    )
+                    if is_open and copy.getsockopt(socket.SOL_SOCKET, socket.SO_ACCEPTCONN):
+                        copy.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, b"lo")

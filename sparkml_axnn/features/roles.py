@@ -114,7 +114,8 @@ def suspects_by_name(schema: pa.Schema, config: Config) -> dict[str, str]:
 
 
 def suspects_by_value(profiles: Mapping[str, Profile], config: Config) -> dict[str, str]:
-    looks = {name: _look(seen) for name, seen in profiles.items() if name not in config.data.categorical}
+    meant = {*config.data.categorical, *config.data.special_values, *config.model.monotone}
+    looks = {name: _look(seen) for name, seen in profiles.items() if name not in meant}
     return {name: look for name, look in looks.items() if look}
 
 

@@ -117,7 +117,7 @@ def _check_lines(lines: DataFrame, layout: Layout, encoding: str) -> bool:
     quoted, is_above = line.contains('"'), line.isin(above)
     files = lines.groupBy("file").agg(
         F.count_if(is_above).alias("above"),
-        F.count_if(line.contains("\N{REPLACEMENT CHARACTER}")).alias("garbled"),
+        F.count_if(line.rlike("\N{REPLACEMENT CHARACTER}")).alias("garbled"),  # `contains` would compare the raw bytes.
         F.count_if(~is_above & line.rlike(rf'(?i)^"?(grand )?totals?:?"?{edge}')).alias("totals"),
         F.count_if(line.rlike(rf'^({edge}|"")+$')).alias("empty"),
         F.count_if(quoted & odd_quotes).alias("odd"),

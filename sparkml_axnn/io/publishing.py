@@ -59,12 +59,13 @@ def check_destination(
 ) -> None:
     """Refuse a destination that publishing would harm. Call it before the work too, to fail early."""
     _check_apart(destination, inputs)
-    if (run := Run(destination, kind.marker)).was_interrupted:
-        try:
-            run.begin()
-        finally:
-            run.end()
-    _check_replaceable(destination, kind, overwrite=overwrite)
+    try:
+        if Run(destination, kind.marker).was_interrupted:
+            with Run(destination, kind.marker).started():
+                pass
+        _check_replaceable(destination, kind, overwrite=overwrite)
+    except FileNotFoundError:  # Another run is swapping it. This is checked again before publishing.
+        pass
 
 
 def _check_replaceable(destination: Location, kind: FolderKind, *, overwrite: bool) -> None:
@@ -88,15 +89,7 @@ def _check_replaceable(destination: Location, kind: FolderKind, *, overwrite: bo
 def publishing(destination: Location, kind: FolderKind, *, overwrite: bool) -> Iterator[Location]:
     """Yield a folder to fill. If the block fails, the destination stays as it was."""
     check_destination(destination, kind, overwrite=overwrite)
-    run = Run(destination, kind.marker)
-    try:
-        run.begin()
-        try:
-            yield run.staged
-        except Exception:
-            run.check_claim()  # Its files may have been taken from under it.
-            raise
+    with Run(destination, kind.marker).started() as run:
+        yield run.staged
         with run.committing():
             _check_replaceable(destination, kind, overwrite=overwrite)
-    finally:
-        run.end()

@@ -127,7 +127,7 @@ class _Local(Location):
     def remove(self) -> None:
         if Path(self.path).is_dir():
             shutil.rmtree(self.path, ignore_errors=True)  # A killed run's executors may still be writing in it.
-        else:
+        elif self.exists():
             Path(self.path).unlink(missing_ok=True)
 
 

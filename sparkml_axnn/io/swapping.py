@@ -14,6 +14,7 @@ import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import Self
 
 from sparkml_axnn.errors import InputError
 from sparkml_axnn.io.store import Location
@@ -33,21 +34,38 @@ class Run:
     def was_interrupted(self) -> bool:
         return self._previous.exists() or self._note.exists()
 
-    def begin(self) -> None:
+    @contextmanager
+    def started(self) -> Iterator[Self]:
         """Take over from any other run, and put right what a killed one left."""
         self._destination.parent.make_folder()
-        for home in self._others():  # A dead run's output may be what fills the disk.
-            if not self.was_interrupted:
-                (home / "claim").remove()
-                if not self._is_busy(home):
-                    (home / "new").remove()
-        (self._home / "claim").write(b"")
-        with self._alone() as others:
-            self._repair()
-            for home in others:
-                home.remove()
+        try:
+            self._free_space()
+            self._claim()
+            try:
+                with self._alone() as others:
+                    self._repair()
+                    for home in others:
+                        home.remove()
+                yield self
+            except Exception:
+                self._check_claim()  # Its files may have been taken from under it.
+                raise
+        finally:
+            if not self._note.exists():  # Otherwise the next run may need these files.
+                self._home.remove()
 
-    def check_claim(self) -> None:
+    def _free_space(self) -> None:
+        """A dead run's output may be what fills the disk."""
+        for home in self._others():
+            (home / "claim").remove()
+            if not self._is_busy(home) and not self._note.exists():
+                (home / "new").remove()
+
+    def _claim(self) -> None:
+        with suppress(FileNotFoundError):  # A later run has already taken over.
+            (self._home / "claim").write(b"")
+
+    def _check_claim(self) -> None:
         if not (self._home / "claim").exists():
             raise InputError(f"A later run has taken over {self._destination}, so this one publishes nothing.")
 
@@ -63,10 +81,6 @@ class Run:
             finally:
                 self._repair()
 
-    def end(self) -> None:
-        if not self._note.exists():  # Otherwise the next run needs these files.
-            self._home.remove()
-
     def _others(self) -> list[Location]:
         parent, prefix = self._destination.parent, f".{self._destination.name}.run-"
         names = [
@@ -79,13 +93,13 @@ class Run:
         """A run says that it is busy and then checks its claim. Another takes the claim and then checks for that."""
         self._beat()
         try:
-            self.check_claim()
+            self._check_claim()
             for home in (others := self._others()):
                 (home / "claim").remove()
             while any(map(self._is_busy, others)):
                 time.sleep(0.2)
                 self._beat()
-                self.check_claim()
+                self._check_claim()
             yield others
         finally:
             (self._home / "busy").remove()

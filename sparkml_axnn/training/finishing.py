@@ -25,13 +25,13 @@ def finish(
     """Evaluate a new predictor, and give it its cutoff, reference and profile."""
     config = bundle.config
     evaluation = evaluate(examples, bundle, is_split=splitter is not None)
+    counts = unused_rows | {part: performance.rows for part, performance in evaluation.items()}
     history = provenance() | {
         "metrics": evaluation.metrics(config.data.task),
-        "rows": unused_rows | {part: performance.rows for part, performance in evaluation.items()},
+        "rows": counts,
         "split": splitter and splitter.hashed_columns(),
     }
     bundle = replace(bundle, cutoff=fix_cutoff(bundle, evaluation), history=history | bundle.history)
-    counts = history["rows"]
     scored_share = 1 - counts["no_score"] / (sum(counts.values()) - counts["left_out"])
     return with_profile(with_reference(bundle, examples, file), examples, evaluation, scored_share)
 

@@ -35,6 +35,7 @@ from sparkml_axnn.training.metrics import Evaluation
 
 _SAMPLE_ROWS, _EXPLAINED_ROWS, _SLOWLY_EXPLAINED_ROWS = 40_000, 10_000, 300
 _BINS, _FEWEST_HELD_OUT, _FEW_LEVELS = 10, 200, 20
+_RARE_LEVEL = 0.005
 
 
 def with_profile(
@@ -93,6 +94,12 @@ def _features(encoder: Encoder, sample: Examples) -> dict[str, FeatureProfile]:
     )
     for feature in encoder.features:
         axis = Spread(encoder, feature, matrix, shares).bins(_BINS)
+        if feature in varied:  # Rare levels share a cell, since their shares are mostly noise.
+            is_common = np.bincount(axis.cells(matrix), shares, len(axis)) >= _RARE_LEVEL
+            axis = replace(
+                axis,
+                states=[own for own, kept in zip(axis.states, is_common, strict=False) if kept or own.value is None],
+            )
         cells, null_cell, unseen = axis.cells(matrix), axis.cells(null_row)[0], 0.0
         totals = np.bincount(cells, shares, len(axis) + 1)
         missing = totals[null_cell]

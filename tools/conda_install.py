@@ -1,4 +1,4 @@
-"""Install conda-forge's OpenJDK into a folder. It needs no conda and no root."""
+"""Install a conda-forge package into a folder: conda_install.py FOLDER SPEC. It needs no conda and no root."""
 
 import asyncio
 import sys
@@ -8,11 +8,11 @@ from tempfile import TemporaryDirectory
 import rattler
 
 
-async def install_java(folder: Path) -> None:
+async def install(folder: Path, spec: str) -> None:
     with TemporaryDirectory() as cache:
         packages = await rattler.solve(
             ["conda-forge"],
-            ["openjdk 17.*"],
+            [spec],
             gateway=rattler.Gateway(cache_dir=Path(cache)),
             virtual_packages=rattler.VirtualPackage.detect(),
         )
@@ -20,4 +20,4 @@ async def install_java(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    asyncio.run(install_java(Path(sys.argv[1]).resolve()))
+    asyncio.run(install(Path(sys.argv[1]).resolve(), sys.argv[2]))

@@ -1,5 +1,6 @@
 """pyspark.ml stages, for Pipeline and CrossValidator. They read columns by name, so they need no VectorAssembler."""
 
+import re
 from typing import Any, Self
 
 from pyspark import ml
@@ -19,6 +20,7 @@ from sparkml_axnn.model import Model, load, train
 from sparkml_axnn.scoring.scorer import Scorer
 
 _SETTINGS = list(dict.fromkeys(name for kind in KINDS.values() for name in kind.model_fields))
+_LOTS = re.compile(r"(CrossValidator|TrainValidationSplit)_\w+_rand")
 _FOR_EVALUATORS = ("prediction", "probability", "rawPrediction")
 
 
@@ -59,6 +61,8 @@ class CreditEstimator(
         changes = {name: self.getOrDefault(name) for name in _SETTINGS if self.isSet(name)}
         settings["model"] = settings.get("model", {}) | changes
         outputs = {name: self.getOrDefault(name) for name in ("contributions", "keepUnscored")}
+        # A search's own column of lots would otherwise become a feature.
+        dataset = dataset.drop(*filter(_LOTS.fullmatch, dataset.columns))
         return CreditModel(train(dataset, settings), **outputs)
 
 

@@ -3,7 +3,8 @@
 import copy
 import io
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from functools import cached_property
 from typing import Any, TypeVar
 
 import pandas as pd
@@ -22,7 +23,8 @@ from sparkml_axnn.errors import InputError
 from sparkml_axnn.io.publishing import FolderKind, publishing
 from sparkml_axnn.io.store import PathName, locate
 from sparkml_axnn.ridges.main_effects import MainEffects
-from sparkml_axnn.scoring.frames import score_rows, scoring_udf
+from sparkml_axnn.scoring.frames import score_loan, score_rows, scoring_udf
+from sparkml_axnn.scoring.scorer import Scorer
 from sparkml_axnn.training.revising import revise_bundle
 
 Frame = TypeVar("Frame")  # a pandas or Spark DataFrame
@@ -91,6 +93,14 @@ class Model:
             rows_of(df), self.bundle, contributions=contributions, with_inputs=with_inputs
         ).frame()
         return scores
+
+    def score_one(self, loan: Mapping[str, Any], contributions: bool = False) -> dict[str, Any]:
+        """One loan's output columns, from its values by name. It is `score` without the cost of a frame."""
+        return score_loan(loan, self._scorers[contributions])
+
+    @cached_property
+    def _scorers(self) -> list[Scorer]:
+        return [Scorer(self.bundle, contributions=own) for own in (False, True)]
 
     def explanation(self, rows: Any) -> Any:
         """The rows' contributions as a `shap.Explanation`, with a column for each code."""

@@ -143,9 +143,9 @@ def test_a_decimal_point_under_a_decimal_comma_is_refused(spark, tmp_path):
 
 
 def test_folders_named_for_a_column_supply_it(spark, tmp_path):
-    (tmp_path / "day=1").mkdir()
-    (tmp_path / "day=1" / "a.csv").write_text("id,x\n007,2\n")
-    assert cells(read(spark, tmp_path)) == [["id", "x", "day"], ["007", "2", "1"]]
+    (tmp_path / "day=01").mkdir()
+    (tmp_path / "day=01" / "a.csv").write_text("id,x\n007,2\n")
+    assert cells(read(spark, tmp_path)) == [["id", "x", "day"], ["007", "2", "01"]]
 
 
 def test_a_cut_gzip_file_is_named(spark, tmp_path):

@@ -61,6 +61,8 @@ def test_titles_decimal_commas_and_absent_headers(spark, tmp_path, content, opti
         (["Title\nid,rate,n\n1,2,3\nEnd of report\n"], {}, "starts with 'End of report' has more or fewer"),
         (["1,2,3,SECRET\n"], NAMES, "more or fewer fields than the 3 columns"),
         (['id,rate,n\n1,"a"b,SECRET\n'], {}, "stray or unclosed quote"),
+        (["id;rate\n1;950\n2;12.500\n"], {}, "'rate' has '12.500', whose point could"),
+        (["id,rate\n1,2\nTotal (1 loan),2\n,Grand total\n"], {}, "row of totals"),
     ],
 )
 def test_what_is_ambiguous_is_named_and_no_other_value_is_shown(spark, tmp_path, files, options, message):
@@ -69,6 +71,26 @@ def test_what_is_ambiguous_is_named_and_no_other_value_is_shown(spark, tmp_path,
     with pytest.raises(sa.InputError, match=message) as error:
         read(spark, tmp_path, **options).select(["id"]).fold(len)
     assert "SECRET" not in str(error.value)
+
+
+def test_a_list_does_not_decide_the_decimal_mark_and_a_loan_is_no_header(spark, tmp_path):
+    (tmp_path / "a.csv").write_text("|n|codes|rate\n0|12,500|1,5|Rate\n")
+    assert cells(read(spark, tmp_path)) == [["_c0", "n", "codes", "rate"], ["0", "12,500", "1,5", "Rate"]]
+
+
+@pytest.mark.parametrize("ending", ["csv", "parquet"])
+def test_a_file_in_a_subfolder_is_not_skipped_in_silence(spark, tmp_path, ending):
+    (tmp_path / "late").mkdir()
+    for name in ("a", "late/b"):
+        getattr(pd.DataFrame({"rate": [1]}), f"to_{ending}")(tmp_path / f"{name}.{ending}")
+    with pytest.raises(sa.InputError, match=rf"would skip .*late/b\.{ending}"):
+        read(spark, tmp_path)
+
+
+def test_numbers_that_are_mostly_one_word_are_still_numbers(book):
+    rows = book.assign(income=book["income"].astype(str).mask(book.index % 3 > 0, "None"))
+    with pytest.raises(sa.InputError, match="'income' is text, but holds many different numbers"):
+        sa.train(rows, config())
 
 
 def test_an_untidy_export_trains_the_clean_model_and_its_decimal_mark_is_saved(cli, in_process, book, tmp_path):
@@ -110,7 +132,7 @@ def test_missing_outcomes_can_be_left_out(book):
     "text",
     ["2017-03-01", "2017/3/1 23:59:00", "2017-03-01T08:00:00Z", "20170301", "201703", "2017-03", "01-Mar-2017",
      "1-MAR-17", "01MAR2017", "01MAR2017:10:00:00", "Mar-2017",
-     "Mar-17", "March 1, 2017", "1 March 2017", "01.03.2017"],
+     "Mar-17", "March 1, 2017", "1 March 2017", "01.03.2017", "03/2017", "01MAR17", "Mar2017"],
 )  # fmt: skip
 def test_the_usual_spellings_of_a_date(text):
     assert to_days(pa.array([text]), "day", None).tolist() == [day_number(date(2017, 3, 1))]
@@ -121,6 +143,8 @@ def test_a_date_that_could_be_either_needs_its_format():
     with pytest.raises(sa.InputError, match=r"'01/03/2017'.*data\.date_format"):
         to_days(days, "day", None)
     assert to_days(days, "day", "%d/%m/%Y")[::2].tolist() == [day_number(date(2017, 3, 1))] * 2
+    for text, spelling in (("1032017", "%d%m%Y"), ("01/03/2017 10:30", "%d/%m/%Y %H:%M")):
+        assert to_days(pa.array([text]), "day", spelling).tolist() == [day_number(date(2017, 3, 1))]
     with pytest.raises(sa.InputError, match="should hold dates, but has '03/31/2017'"):
         to_days(pa.array(["03/31/2017"]), "day", "%d/%m/%Y")
 

@@ -61,6 +61,10 @@ def test_only_our_own_folder_is_replaced_and_only_when_asked(model, folder):
         model.save(folder)
     with pytest.raises(sa.InputError, match="is not a model folder"):
         model.save(folder.parent, overwrite=True)
+    (theirs := folder.parent / "theirs").mkdir()
+    (theirs / "manifest.json").write_text("{}")
+    with pytest.raises(sa.InputError, match="is not a model folder"):
+        model.save(theirs, overwrite=True)
     (folder / "sign-off.pdf").touch()
     with pytest.raises(sa.InputError, match=r"also holds 'sign-off\.pdf'"):
         model.save(folder, overwrite=True)

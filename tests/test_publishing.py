@@ -1,5 +1,6 @@
 """A crash at every step of publishing, and runs that overlap, on stores with and without folder renames."""
 
+import json
 import os
 import subprocess
 import tempfile
@@ -41,7 +42,7 @@ def destination(request, tmp_path):
 
 
 def files_of(run):
-    return {name: run.encode() for name in ("marker", f"part-{run}-0", f"part-{run}-1")}
+    return {name: json.dumps({"sparkml_axnn": run}).encode() for name in ("marker", f"part-{run}-0", f"part-{run}-1")}
 
 
 def publish(destination, run, before_commit=lambda: None):

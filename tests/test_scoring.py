@@ -156,3 +156,15 @@ def test_pandas_scoring_warns_of_unseen_values_alone(model, book, caplog):
     assert not caplog.messages
     model.score(book.head(2).assign(fico=700, home="BOAT"))
     assert caplog.messages == ["2 rows hold a value of 'home' that the model has not seen."]
+
+
+def test_one_loan_as_a_dict_gets_its_row_of_the_batch(model, book):
+    rows = book.head(200).assign(income=book["income"].mask(book.index == 3, -np.inf))
+    expected = model.score(rows, contributions=True).iloc[:, 2:].astype(object)
+    for loan, scores in zip(
+        rows.to_dict("records"), expected.where(expected.notna(), None).to_dict("records"), strict=True
+    ):
+        assert model.score_one(loan, contributions=True) == scores
+    assert model.score_one({name.upper(): str(value) for name, value in loan.items()})["score"] == scores["score"]
+    with pytest.raises(sa.InputError, match="no column 'income'"):
+        model.score_one({name: value for name, value in loan.items() if name != "income"})

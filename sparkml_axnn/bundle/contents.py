@@ -45,6 +45,11 @@ class Bundle:
 
     def for_workers(self) -> "Bundle":
         """Without the parts that scoring never reads."""
+        return self._light if self.history or self.native_files else self
+
+    @cached_property
+    def _light(self) -> "Bundle":
+        """Kept, so that its ids are hashed once."""
         return replace(self, history={}, native_files={})
 
     @property

@@ -24,6 +24,7 @@ from sparkml_axnn.scoring.nightly import score_and_publish
 from sparkml_axnn.scoring.sinks import SCORES_FOLDER, SPARK_PARTS
 from sparkml_axnn.training.train import prepare
 from sparkml_axnn.validation.settings import ReportSettings
+from sparkml_axnn.version import provenance
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +53,7 @@ def run_demo(
     log.info("Making %s loans in %s.", f"{n_rows:,}", loans)
     with publishing(loans, _LOANS_FOLDER, overwrite=overwrite) as staged:
         loan_book(spark, n_rows).write.parquet(staged.uri)
-        (staged / _LOANS_FOLDER.marker).write(json.dumps({"rows": n_rows}).encode())
+        (staged / _LOANS_FOLDER.marker).write(json.dumps({"rows": n_rows, **provenance()}).encode())
 
     text = files(__package__).joinpath(_CONFIG).read_text().replace(_DEFAULT_PATH, json.dumps(loans.path))
     if not (folder / _CONFIG).exists():  # The user may have edited it.

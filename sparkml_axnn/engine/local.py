@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numba
 import numpy as np
@@ -31,10 +31,15 @@ def to_arrow(column: pd.Series | pa.ChunkedArray) -> pa.ChunkedArray:
     return pa.chunked_array(column)
 
 
-def to_pandas(column: pd.Series | pa.ChunkedArray) -> pd.Series:
+def _own_values(column: pd.Series | pa.ChunkedArray) -> Any:
+    """A copy that pandas can hold as it is."""
     if isinstance(column, pd.Series):
-        return column.reset_index(drop=True)
-    return column.to_pandas(types_mapper={pa.bool_(): pd.BooleanDtype()}.get)
+        return column.to_numpy(copy=True) if isinstance(column.dtype, np.dtype) else column.array.copy()
+    if column.type == pa.bool_():
+        return pd.arrays.BooleanArray(np.array(column.fill_null(False), np.bool_), np.array(column.is_null(), np.bool_))
+    if column.type == pa.string() and len(column) > _BATCH_ROWS // 64:
+        return column.to_pandas().to_numpy()  # It makes each distinct text once.
+    return np.require(column.to_numpy(), requirements="W")
 
 
 @dataclass
@@ -134,9 +139,5 @@ class LocalRows(Rows):
         return in_turn(self)
 
     def frame(self) -> pd.DataFrame:
-        frame = pd.DataFrame(
-            {name: to_pandas(column) for name, column in zip(self.columns, self.data, strict=True)}, copy=True
-        )
-        if self.index is not None:
-            frame.index = self.index
-        return frame
+        values = dict(zip(self.columns, map(_own_values, self.data), strict=True))
+        return pd.DataFrame(values, index=self.index, copy=False)

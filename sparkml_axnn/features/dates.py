@@ -19,8 +19,8 @@ _NAMED_MONTH = [
     for month in ("%b", "%B")
     for spelling in ("%d M %Y", "M %d %Y", "M %Y", "%d M %y", "M %y")
 ]
-_FORMATS = ("%Y %m %d", "%Y %m", "%d%b%Y", *_NAMED_MONTH)
-_DAY_OR_MONTH_FIRST = ("%d %m %Y", "%m %d %Y", "%d %m %y", "%m %d %y")
+_FORMATS = ("%Y %m %d", "%Y %m", "%m %Y", "%d%b%Y", "%d%b%y", "%b%Y", *_NAMED_MONTH)
+_DAY_FIRST, _OTHER_ORDERS = ("%d %m %Y", "%d %m %y"), ("%m %d %Y", "%m %d %y", "%y %m %d")
 
 
 def _parsed(text: str, formats: tuple[str, ...]) -> set[date]:
@@ -28,16 +28,25 @@ def _parsed(text: str, formats: tuple[str, ...]) -> set[date]:
     for spelling in formats:
         with suppress(ValueError):
             found.add(datetime.strptime(text, spelling).date())
-    return found
+    return {day for day in found if day.year >= 1900}
 
 
 @lru_cache(maxsize=1 << 16)
 def readings(text: str, date_format: str | None = None) -> frozenset[date]:
     """Every date that the text could be: two for 01/02/2024, and none for a word."""
-    if date_format and (found := _parsed(text, (date_format,))):
-        return frozenset(found)
-    words = " ".join(re.split(r"[-/., ]+", re.sub(r"^(\d{4})(\d\d)(\d\d)?$", r"\1 \2 \3", text).strip()))
-    doubtful = () if date_format else _DAY_OR_MONTH_FIRST[::2] if "." in text else _DAY_OR_MONTH_FIRST
+    if date_format:
+        spelling = re.sub(r"[ T:]%[HI].*", "", date_format)
+        padded = (
+            text.zfill(len(f"{date(2000, 10, 10):{spelling}}")) if text.isdecimal() else text
+        )  # A number drops its first 0.
+        if found := _parsed(padded, (spelling,)):
+            return frozenset(found)
+    if re.fullmatch(r"\d{4}\.1", text):  # As a number, 2017.10 is written so too.
+        return frozenset()
+    spaced = re.sub(r"^(\d{4})(\d\d)(\d\d)?$", r"\1 \2 \3", re.sub(r"(?i)sept\b", "sep", text))
+    spaced = re.sub(r"(?i)^(\d{4})[- ]?q([1-4])$", lambda found: f"{found[1]} {3 * int(found[2]) - 2}", spaced)
+    words = " ".join(re.split(r"[-/., ]+", spaced.strip()))
+    doubtful = () if date_format else _DAY_FIRST if "." in text else _DAY_FIRST + _OTHER_ORDERS
     return frozenset(_parsed(words, _FORMATS) or _parsed(words, doubtful))
 
 

@@ -13,6 +13,7 @@ from sparkml_axnn.errors import InputError
 from sparkml_axnn.features.matching import MISSING, OTHER, find
 from sparkml_axnn.features.numbers import is_text, parse_text, to_numbers
 from sparkml_axnn.features.precision import LARGEST, Narrowing
+from sparkml_axnn.jit import kernel
 
 
 class Input(BaseModel, frozen=True):
@@ -74,15 +75,30 @@ class Encoder(BaseModel, frozen=True):
     def _narrowings(self) -> dict[int, Narrowing]:
         return {column: Narrowing(edges) for column, edges in self.edges.items()}
 
+    @cached_property
+    def _plain(self) -> tuple[NDArray[np.bool_], NDArray[np.int64]]:
+        """By input: whether it is a number with no special treatment, and its first column."""
+        is_usual = self.missing_value is None and not self.zero_up_to
+        plain = [
+            is_usual and own.kind == "numeric" and not own.specials and own.columns[0] not in self.edges
+            for own in self.inputs
+        ]
+        return np.array(plain), np.array([(*own.columns, 0)[0] for own in self.inputs])
+
     def encode(self, batch: pa.RecordBatch) -> Encoded:
         matrix = np.empty((len(batch), len(self.column_names)), np.float32, order="F")
         states = np.empty((len(self.inputs), len(batch)), np.int16)
         unseen = np.zeros(len(self.inputs), np.int64)
-        for index, source in enumerate(self.inputs):
-            if source.kind == "numeric":
-                self._encode_numbers(index, batch[source.name], matrix, states[index])
-            else:
-                unseen[index] = _encode_levels(source, batch[source.name], matrix, states[index])
+        is_plain, first_columns = self._plain
+        with np.errstate(over="ignore"):
+            for index, source in enumerate(self.inputs):
+                if is_plain[index]:
+                    matrix[:, source.columns[0]] = to_numbers(batch.column(source.name), source.name)
+                elif source.kind == "numeric":
+                    self._encode_numbers(index, batch.column(source.name), matrix, states[index])
+                else:
+                    unseen[index] = _encode_levels(source, batch.column(source.name), matrix, states[index])
+        _finish_plain(matrix.T, is_plain, first_columns, states)
         if self.missing_value is not None:
             is_missing = matrix == np.float32(self.missing_value)
             if not self.rounds_before_missing:
@@ -124,6 +140,23 @@ class Encoder(BaseModel, frozen=True):
             values[state >= 0] = np.nan
             for flag, target in zip(source.flags, source.columns[1:], strict=True):
                 matrix[:, target] = state == source.specials.index(flag)
+
+
+@kernel
+def _finish_plain(
+    by_column: NDArray[np.float32],
+    is_plain: NDArray[np.bool_],
+    first_columns: NDArray[np.int64],
+    states: NDArray[np.int16],
+) -> None:
+    """What `_encode_numbers` does to such an input, in one pass."""
+    largest = np.float32(LARGEST)
+    for index in np.flatnonzero(is_plain):
+        values, state = by_column[first_columns[index]], states[index]
+        for row in range(len(values)):
+            is_absent = np.isnan(values[row])
+            state[row] = MISSING if is_absent else OTHER
+            values[row] = np.float32(np.nan) if is_absent else min(max(values[row], -largest), largest)
 
 
 def _encode_levels(source: Input, column: pa.Array, matrix: NDArray[np.float32], state: NDArray[np.int16]) -> int:

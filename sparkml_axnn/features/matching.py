@@ -76,11 +76,22 @@ def find(column: pa.Array, name: str, values: Sequence[str]) -> NDArray[np.int32
         raise InputError(f"Column '{name}' should hold text or numbers, but its type is {column.type}.")
     if column.null_count == len(column):
         return np.full(len(column), MISSING, np.int32)
-    exact, alike = _index(tuple(values))
+    if len(column) == 1:
+        return np.array([_place_of(plain(column).type, column[0].as_py(), tuple(values))], np.int32)
     encoded = plain(column).dictionary_encode(null_encoding="encode")
-    texts = to_text(encoded.dictionary).to_pylist()
+    return np.asarray(_places(encoded.dictionary, tuple(values))[encoded.indices.to_numpy()])
+
+
+@lru_cache(maxsize=4096)
+def _place_of(kind: pa.DataType, value: object, values: tuple[str, ...]) -> int:
+    """For one loan at a time, Arrow's calls would cost more than the model does."""
+    return int(_places(pa.array([value], kind), values)[0])
+
+
+def _places(distinct: pa.Array, values: tuple[str, ...]) -> NDArray[np.int32]:
+    (exact, alike), texts = _index(values), to_text(distinct).to_pylist()
     places = np.array([MISSING if text is None else exact.get(text, OTHER) for text in texts], np.int32)
     if len(others := np.flatnonzero(places == OTHER)):
         keys = loose_keys([texts[index] for index in others])
         places[others] = [alike.get(key, MISSING if key in _MISSING_WORDS else OTHER) for key in keys]
-    return np.asarray(places[encoded.indices.to_numpy()])
+    return places

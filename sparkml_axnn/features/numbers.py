@@ -14,6 +14,7 @@ _PLAIN = r"^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$"
 # Commas are dropped only where they cannot be a decimal comma: 1,200 alone could be either.
 _GROUPED = r"^[-+]?[1-9]\d{0,2}((,\d{3})+\.\d+|(,\d{3}){2,})$"
 _NUMBER_LIKE = r"^\(?[-+−]?[$€£]?\s*[\d.,' \x{a0}\x{202f}]*\d[.,]?\s*[-%$€£]?\)?$"  # noqa: RUF001
+_NATIVE = {kind.id: np.float64 for kind in (pa.float64(), pa.int64(), pa.int32())} | {pa.float32().id: np.float32}
 
 
 def is_text(kind: pa.DataType) -> bool:
@@ -80,6 +81,8 @@ def not_a_number(name: str, word: str) -> InputError:
 
 def to_numbers(column: pa.Array, name: str, allowed_words: Sequence[str] = ()) -> NDArray[np.floating]:
     """NaN where missing, and for `allowed_words`. A float32 column stays float32; others become float64."""
+    if (kind := _NATIVE.get(column.type.id)) is not None:
+        return np.asarray(column.to_numpy(zero_copy_only=False), kind)
     column = plain(column)
     if is_text(column.type):
         numbers, words = parse_text(column)

@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 MAX_LEVELS = 10_000
 FEW_LEVELS = 50
-MOST_STRAYS, _LOOKED_AT = 10, 2000
+MOST_STRAYS, _MANY_NUMBERS, _LOOKED_AT = 10, 20, 2000
 
 
 @dataclass(frozen=True)
@@ -58,8 +58,9 @@ class Profile:
 
     @property
     def is_numeric(self) -> bool:
-        """One stray word does not make a column of numbers a category."""
-        return self.numbers >= self.words
+        """One stray word does not make a column of numbers a category, however often it is used."""
+        is_varied = self.levels is None or len(self.levels) - len(self.strays) > _MANY_NUMBERS
+        return self.numbers >= self.words or (self.numbers > 0 and len(self.strays) < MOST_STRAYS and is_varied)
 
     def __add__(self, other: "Profile") -> "Profile":
         known = self.levels is not None and other.levels is not None

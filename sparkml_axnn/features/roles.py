@@ -24,7 +24,8 @@ _THING = r"(loan|account|acct|trade|tradeline|file|credit|vehicle|car|property|b
 _AGE_OF_A_THING = re.compile(rf"\b{_THING} age\b|\bage (of )?(the )?{_THING}\b")
 _ID = re.compile(
     r"\b(id|uuid|guid|ssn|iban|key)$|^id\b|^(index|row)$|"
-    r"^(loan|account|acct|customer|cust|member|client|application|app|contract|row) ?(id|no|nbr|num|number)$"
+    r"^(loan|account|acct|customer|cust|member|client|application|app|contract|row)"
+    r" ?(seq(uence)? )?(id|no|nbr|num|number|ref|reference)$"
 )
 _DATE_NAME = re.compile(r"\b(date|dt|timestamp|datetime)$|^date\b|\b(issue|pymnt|pull) d$")
 _UNNAMED = re.compile(r"_c\d+|Unnamed: \d+")
@@ -121,8 +122,7 @@ def suspects_by_value(profiles: Mapping[str, Profile], config: Config) -> dict[s
 
 def _look(seen: Profile) -> str | None:
     if seen.words or seen.strays:
-        levels = [] if seen.levels is None else without_times(seen.levels[:100]).to_pylist()
-        if 2 * sum(bool(readings(level)) for level in levels) > len(levels):
+        if seen.levels is not None and _are_dates(seen.levels[:100]) and _are_dates(pa.array(seen.strays, pa.string())):
             return "a date"
         is_varied = seen.levels is None or len(seen.levels) > max(FEW_LEVELS, seen.words / 2)
         return "an id or free text" if is_varied and not seen.is_numeric else None
@@ -132,6 +132,10 @@ def _look(seen: Profile) -> str | None:
     # Amounts can be all different too, but they neither fill their range nor all have the same many digits.
     is_serial = whole.high - whole.low < 3 * seen.numbers or 1e6 <= whole.high / 10 < whole.low
     return "an id" if whole.are_distinct and is_serial and seen.numbers >= _FEWEST_IDS else None
+
+
+def _are_dates(texts: pa.Array) -> bool:
+    return 2 * sum(bool(readings(text)) for text in without_times(texts).drop_null().to_pylist()) > len(texts)
 
 
 def refuse_suspects(suspects: Mapping[str, str], features: Sequence[str], config: Config) -> None:

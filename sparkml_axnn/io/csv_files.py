@@ -14,7 +14,9 @@ from sparkml_axnn.io.csv_layout import Layout, decimal_mark, find_layout
 
 log = logging.getLogger(__name__)
 
-_LINES_SAMPLED = 1000
+_LINES_SAMPLED, _MOST_TOTALS = 1000, 3
+_TOTAL = r"((sub-?|grand )?totals?|sum)( ?\([^)]*\)|: *\d+)?"
+_INFERS_FOLDERS = "spark.sql.sources.partitionColumnTypeInference.enabled"
 _RAGGED, _UNUSED = "sparkml_axnn_ragged", "\x1f"
 
 
@@ -25,7 +27,12 @@ def read_csv(
     lines = text_lines(spark, path, options.encoding)
     top = first_lines(lines, path, options.encoding)
     layout, kept = find_layout(top, options, known, path), set(map(folded_name, verbatim))
-    df = _parsed(spark, path, layout, options.encoding, _check_lines(lines, layout, options.encoding))
+    has_line_breaks, inferred = _check_lines(lines, layout, options.encoding), spark.conf.get(_INFERS_FOLDERS)
+    spark.conf.set(_INFERS_FOLDERS, "false")  # or the folder branch=007 would give 7
+    try:
+        df = _parsed(spark, path, layout, options.encoding, has_line_breaks)
+    finally:
+        spark.conf.set(_INFERS_FOLDERS, str(inferred))
     names = layout.names + df.columns[len(layout.names) :]  # from folders such as state=CA
     columns = [F.col(f"`{name.replace('`', '``')}`").cast("string") for name in df.columns]
     has_numbers = [folded_name(name) not in kept for name in layout.names]
@@ -118,7 +125,7 @@ def _check_lines(lines: DataFrame, layout: Layout, encoding: str) -> bool:
     files = lines.groupBy("file").agg(
         F.count_if(is_above).alias("above"),
         F.count_if(line.rlike("\N{REPLACEMENT CHARACTER}")).alias("garbled"),  # `contains` would compare the raw bytes.
-        F.count_if(~is_above & line.rlike(rf'(?i)^"?(grand )?totals?:?"?{edge}')).alias("totals"),
+        F.count_if(~is_above & line.rlike(rf'(?i)^({edge}|"| )*{_TOTAL}[ :"]*{edge}')).alias("totals"),
         F.count_if(line.rlike(rf'^({edge}|"")+$')).alias("empty"),
         F.count_if(quoted & odd_quotes).alias("odd"),
         F.count_if(quoted & rest.rlike(rf'(^|{edge})"')).alias("opened"),
@@ -131,7 +138,7 @@ def _check_lines(lines: DataFrame, layout: Layout, encoding: str) -> bool:
             raise InputError(f"{file.file} does not start with the same header lines as the other files.")
         if file.above > len(above):
             raise InputError(f"{file.file} repeats its header or title. Those must be at the top, once.")
-        if file.totals == 1:  # Many would be a category.
+        if 0 < file.totals <= _MOST_TOTALS:  # Many would be a category.
             raise InputError(f"{file.file} has a row of totals, which would be read as a loan. Remove it.")
         if file.opened and (file.odd % 2 or not file.closed):
             raise InputError(f"{file.file} has a stray or unclosed quote. Inside a quoted field, write a quote twice.")

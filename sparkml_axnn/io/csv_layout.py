@@ -4,6 +4,7 @@ import csv
 import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from itertools import compress
 from typing import Literal, NamedTuple
 
 from sparkml_axnn.config.sections import Csv
@@ -50,7 +51,7 @@ def find_layout(lines: Sequence[str], options: Csv, known: Collection[str], path
     for delimiters in [options.delimiter] if options.delimiter else [_DELIMITERS, " "]:
         hits, _, back, delimiter = max(
             (
-                (len(wanted & set(map(folded_name, fields))), sum(map(bool, fields)), -place, own)
+                (len(wanted & set(map(folded_name, fields))), _wordiness(fields), -place, own)
                 for own in delimiters
                 for place, (fields, _) in list(enumerate(_records(lines[: last + _HEADER_WITHIN], own)))[first:last]
             ),
@@ -86,16 +87,27 @@ def find_layout(lines: Sequence[str], options: Csv, known: Collection[str], path
     return Layout(delimiter, names, above, list(lines[: records[len(above) - 1][1]]) if above else [], sample)
 
 
+def _wordiness(fields: list[str]) -> int:
+    """It tells a header from a title, and from a loan whose outcome is spelt as the target's name is."""
+    return sum(bool(own) and not _is_number(own) for own in fields)
+
+
+def _is_number(text: str) -> bool:
+    return bool(re.fullmatch(_AMOUNT % r"[\d.,]+", text))
+
+
 def _looks_like_a_loan(fields: list[str], width: int) -> bool:
-    numbers = sum(bool(re.fullmatch(_AMOUNT % r"[\d.,]+", own)) for own in fields)
+    numbers = sum(map(_is_number, fields))
     return len(fields) == width and 2 * sum(map(bool, fields)) > width and 3 * numbers >= width
 
 
 def decimal_mark(layout: Layout, is_read: Sequence[bool]) -> Literal[".", ","] | None:
-    """Where the sample's numbers show it, and some have a comma. 1,200 or 1.200 alone shows nothing."""
+    """Where the sample's numbers show it, and it matters. 1,200 or 1.200 alone shows nothing."""
     columns = [
         {fields[place] for fields in layout.sample if place < len(fields)} for place, read in enumerate(is_read) if read
     ]
+
+    names = list(compress(layout.names, is_read))
 
     def holding(pattern: str) -> set[int]:
         amount = re.compile(_AMOUNT % pattern)
@@ -106,10 +118,19 @@ def decimal_mark(layout: Layout, is_read: Sequence[bool]) -> Literal[".", ","] |
             rf"\d+{mark}(\d\d?|\d{{4,}})|(0|\d{{4,}}){mark}\d{{3}}|{_THOUSANDS}({group}\d{{3}})+{mark}\d+|{_THOUSANDS}({group}\d{{3}}){{2,}}"
         )
 
-    if not holding(r"[\d.]*,[\d.,]*"):
-        return None
-    commas, points, doubtful = showing(",", r"\."), showing(r"\.", ","), holding(rf"{_THOUSANDS},\d{{3}}")
+    commas, points = showing(",", r"\."), showing(r"\.", ",")
+    maybe_commas, maybe_points = (holding(rf"{_THOUSANDS}{mark}\d{{3}}") for mark in (",", r"\."))
+    is_european = layout.delimiter == ";"  # Spreadsheets write that where the comma is the decimal mark.
     if points and not commas:
-        return "." if doubtful else None
-    # Between commas, a quoted 1,5 may be a list, and then says nothing of another column's 1,200.
-    return "," if commas and not points and (layout.delimiter != "," or doubtful <= commas) else None
+        return "." if maybe_commas or is_european else None
+    # Elsewhere 1,5 may be a list, which says nothing of another column's 1,200.
+    if commas and not points:
+        return "," if is_european or maybe_commas | maybe_points <= commas else None
+    for place in sorted(maybe_points) if not points else ():
+        value = min(own for own in columns[place] if "." in own)
+        if is_european or "€" in value:
+            raise InputError(
+                f"Column '{names[place]}' has {value!r}, whose point could mark decimals or thousands. "
+                'Set data.csv.decimal to "." or ",", or list a column of codes under data.categorical.'
+            )
+    return None

@@ -9,12 +9,13 @@ from sparkml_axnn.errors import InputError, listing
 from sparkml_axnn.io.store import Location
 from sparkml_axnn.io.swapping import Run
 
+_SIGNATURE = b'"sparkml_axnn":'  # Every marker file records our version.
 GENERATOR = "sparkml-axnn"  # A single file of ours names this as its generator, near its start.
 
 
 @dataclass(frozen=True)
 class FolderKind:
-    """How to know a folder of ours: `marker` is in it, and every other name fits `others`."""
+    """How to know a folder of ours: our `marker` is in it, and every other name fits `others`."""
 
     description: str
     marker: str
@@ -72,7 +73,7 @@ def _check_replaceable(destination: Location, kind: FolderKind, *, overwrite: bo
     entries = destination.entries()
     if not destination.exists() or entries == []:
         return
-    if entries is None or kind.marker not in entries:
+    if entries is None or kind.marker not in entries or _SIGNATURE not in (destination / kind.marker).read():
         raise InputError(
             f"{destination} exists and is not {kind.description}, so it is never replaced. Choose another path."
         )

@@ -1,7 +1,7 @@
 """Open a file, folder, glob or table as rows."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -45,6 +45,7 @@ def files_read(rows: SparkRows) -> list[Location]:
 class Source(NamedTuple):
     kind: str
     path: str  # as Spark takes it
+    files: Sequence[str] = ()  # in it, at any depth
 
 
 def find_source(spark: SparkSession, source: str) -> Source:
@@ -55,8 +56,10 @@ def find_source(spark: SparkSession, source: str) -> Source:
     pattern = literal(location.uri) if location.exists() else location.uri
     if location.hidden_sibling("moving").exists():
         raise InputError(f"{location} is being replaced, so it is not whole. Wait for that run, or run it again.")
-    kind = kind or _format_of(spark, location, pattern)
-    return Source(kind, location.uri if kind == "delta" else pattern)
+    if kind == "delta" or (not kind and (location / "_delta_log").exists()):
+        return Source("delta", location.uri)
+    files = spark.read.format("binaryFile").option("recursiveFileLookup", "true").load(pattern).inputFiles()
+    return Source(kind or _format_of(location, files), pattern, files)
 
 
 def read_rows(
@@ -73,19 +76,22 @@ def read_rows(
     CSV numbers are not respelled in the `verbatim` columns.
     """
     with readable_failures():
-        kind, path = find_source(spark, source)
-        if kind == "csv":
-            df, csv = read_csv(spark, path, csv, known, verbatim)
-            return SparkRows.of(df, csv)
+        kind, path, files = find_source(spark, source)
         if kind in ("table", "delta"):
             return SparkRows.of(spark.table(path) if kind == "table" else spark.read.format(kind).load(path))
-        return SparkRows.of(read_columnar(spark, kind, path, known if only_known else None))
+        if kind == "csv":
+            rows = SparkRows.of(*read_csv(spark, path, csv, known, verbatim))
+        else:
+            rows = SparkRows.of(read_columnar(spark, kind, path, known if only_known else None))
+    if len(files) > 1 and (skipped := sorted(set(files) - set(rows.df.inputFiles()))):
+        raise InputError(
+            f"Spark would skip {unquote(skipped[0])}, since its folder is not named like state=CA. "
+            "Move it, or name all the files with a glob."
+        )
+    return rows
 
 
-def _format_of(spark: SparkSession, location: Location, pattern: str) -> str:
-    if (location / "_delta_log").exists():
-        return "delta"
-    files = spark.read.format("binaryFile").option("recursiveFileLookup", "true").load(pattern).inputFiles()
+def _format_of(location: Location, files: Sequence[str]) -> str:
     if not files:
         raise InputError(f"There are no data files at {location}. Spark skips names that start with _ or a dot.")
     for kind, ending in _FORMATS.items():

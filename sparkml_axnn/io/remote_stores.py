@@ -1,6 +1,7 @@
 """Paths on Hadoop's file systems, through Spark, and on S3, through Arrow."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -9,6 +10,7 @@ from typing import Any, Self
 from sparkml_axnn.errors import InputError
 from sparkml_axnn.io.store import Location
 
+_NOT_ALLOWED = r"ACCESS_DENIED|NO_SUCH_BUCKET|SIGNATURE|ACCESS_KEY|HTTP status (301|40[03])|region"
 _OBJECT_STORES = {"s3", "s3a", "s3n", "gs", "wasb", "wasbs", "abfs", "abfss", "oss", "cos", "cosn", "swift"}
 
 
@@ -58,8 +60,18 @@ class Hadoop(Location):
 
     def move_file(self, target: Self) -> None:
         target.parent.make_folder()
-        target.remove()
-        self.rename(target)
+        if not target.exists():
+            self.rename(target)
+            return
+        # Hadoop does not rename over a file, so the old one waits aside until the new one is there.
+        (aside := target.hidden_sibling("replaced")).remove()
+        target.rename(aside)
+        try:
+            self.rename(target)
+        finally:
+            if not target.exists():
+                aside.rename(target)
+            aside.remove()
 
     def remove(self) -> None:
         system, path = _hadoop(self.path)
@@ -105,9 +117,9 @@ class S3(Location):
     def system(self) -> Iterator[Any]:
         try:
             yield _s3(os.environ.get("AWS_ENDPOINT_URL"))
-        except FileNotFoundError:
-            raise
         except OSError as error:
+            if not re.search(_NOT_ALLOWED, str(error)):  # A retry may mend the others.
+                raise
             raise InputError(f"Cannot use {self}. Check the bucket, AWS_REGION and the credentials. {error}") from None
 
     def _kind(self) -> str:

@@ -125,9 +125,8 @@ class _Local(Location):
     move_file = rename
 
     def remove(self) -> None:
-        if Path(self.path).is_dir():
-            shutil.rmtree(self.path, ignore_errors=True)  # A killed run's executors may still be writing in it.
-        elif self.exists():
+        shutil.rmtree(self.path, ignore_errors=True)  # A killed run's executors may still be writing in it.
+        if Path(self.path).is_file():
             Path(self.path).unlink(missing_ok=True)
 
 

@@ -3,7 +3,7 @@
 A folder is whole while it holds its marker file. Beside the destination lie, for a time:
 
     .NAME.run-ID/claim   that run may still publish; a later run takes the claim away
-    .NAME.run-ID/busy    when it last moved a file; other runs wait for it
+    .NAME.run-ID/busy-T  it was swapping at the time T; other runs wait for it
     .NAME.run-ID/new     its output
     .NAME.previous       the old output
     .NAME.moving         on an object store, the move that is under way
@@ -28,7 +28,7 @@ class Run:
         self._destination, self._marker = destination, marker
         self._previous, self._note = map(destination.hidden_sibling, ("previous", "moving"))
         self._home = destination.hidden_sibling(f"run-{uuid.uuid4().hex}")
-        self.staged = self._home / "new"
+        self.staged, self._sign = self._home / "new", self._home / "busy-0"
 
     @property
     def was_interrupted(self) -> bool:
@@ -102,16 +102,21 @@ class Run:
                 self._check_claim()
             yield others
         finally:
-            (self._home / "busy").remove()
+            self._sign.remove()
 
     def _beat(self) -> None:
-        (self._home / "busy").replace(str(time.time()).encode())
+        """The time is in the name, and the new file comes before the old one goes, so there is no gap on any store."""
+        earlier, self._sign = self._sign, self._home / f"busy-{time.time():.6f}"
+        self._sign.write(b"")
+        if earlier != self._sign:
+            earlier.remove()
 
     def _is_busy(self, home: Location) -> bool:
-        with suppress(FileNotFoundError):
-            return (home / "busy").exists() and time.time() - float((home / "busy").read()) < PATIENCE[
-                home.renames_folders
-            ]
+        for _ in range(2):  # A listing can miss a file that is being replaced.
+            with suppress(FileNotFoundError):
+                times = [float(name[5:]) for name in home.entries() or [] if name.startswith("busy-")]
+                if time.time() - max(times, default=0) < PATIENCE[home.renames_folders]:
+                    return True
         return False
 
     def _is_whole(self, folder: Location) -> bool:

@@ -1,7 +1,7 @@
 """Score a whole frame, lazily where it is Spark's."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import pandas as pd
@@ -10,8 +10,10 @@ import pyarrow as pa
 from sparkml_axnn.bundle import Bundle
 from sparkml_axnn.engine import Rows
 from sparkml_axnn.engine.local import LocalRows
+from sparkml_axnn.engine.rows import total
 from sparkml_axnn.errors import InputError, QualityError
 from sparkml_axnn.examples.carrying import carried_columns, check_inputs
+from sparkml_axnn.features.names import bind
 from sparkml_axnn.scoring.gates import arithmetic_faults, feed_faults
 from sparkml_axnn.scoring.scorer import Scorer
 from sparkml_axnn.scoring.tally import Tally
@@ -33,14 +35,32 @@ def score_rows(rows: Rows, bundle: Bundle, *, contributions: bool, with_inputs: 
         return scores
 
     scores = rows.map(score, scorer.schema, bundle.inputs, carry)
-    tally = sum(tallies, Tally())
+    _check(total(tallies) or Tally(), bundle)
+    return scores
+
+
+def score_loan(loan: Mapping[str, Any], scorer: Scorer) -> dict[str, Any]:
+    names, values = list(map(str, loan)), list(loan.values())
+    inputs = scorer.bundle.inputs
+    chosen = (
+        [loan[name] for name in inputs]
+        if loan.keys() >= set(inputs)
+        else [values[place] for place in bind(names, inputs).values()]
+    )
+    scores, tally = scorer.score_and_tally(
+        pa.record_batch([pa.array([own], from_pandas=True) for own in chosen], inputs), fingerprint=False
+    )
+    _check(tally, scorer.bundle)
+    return {name: column[0].as_py() for name, column in zip(scorer.schema.names, scores.columns, strict=True)}
+
+
+def _check(tally: Tally, bundle: Bundle) -> None:
     for fault in arithmetic_faults(tally):
         raise QualityError(fault)
     tally.warn()
     if tally.rows["total"] >= bundle.config.gates.min_rows:
         for fault in feed_faults(tally, bundle):  # A frame may be a what-if, so this only warns.
             log.warning("%s", fault)
-    return scores
 
 
 def scoring_udf(bundle: Bundle, *, contributions: bool) -> Callable[..., Any]:

@@ -1,5 +1,6 @@
 """The `score` job: read, score, pass the gates, and publish the scores with a record of the run."""
 
+import logging
 import time
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -20,6 +21,8 @@ from sparkml_axnn.scoring.scorer import Scorer
 from sparkml_axnn.scoring.sinks import sink_at
 from sparkml_axnn.scoring.tally import Tally
 from sparkml_axnn.version import versions
+
+log = logging.getLogger(__name__)
 
 
 def score_and_publish(
@@ -59,6 +62,8 @@ def score_and_publish(
         if faults:
             raise QualityError("No scores were published.\n" + "\n".join(f"  {fault}" for fault in faults))
         tally.warn()
+        if not tally.rows["total"]:
+            log.warning("The data has no rows, so the output is empty.")
         counts = tally.report(bundle)
         counts["rows"]["left_out"] = rows.count() - tally.rows["total"] if where else 0
         return {

@@ -40,8 +40,8 @@ class Scorer:
     """Light enough to send with each task: tables are built on first use, and kept by the process."""
 
     def __init__(self, bundle: Bundle, *, contributions: bool) -> None:
-        self.model_id, self.contributions = bundle.model_id, contributions
-        self.bundle = bundle.for_workers()
+        self.bundle, self.contributions = bundle.for_workers(), contributions
+        self.model_id = self.bundle.model_id
         self.schema = output_schema(bundle, contributions=contributions)
 
     @property

@@ -1,6 +1,5 @@
 """Sort loans into groups by a column that no model reads: a protected attribute, or a period."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -21,7 +20,6 @@ from sparkml_axnn.features.profile import MAX_LEVELS, Profile, WholeNumbers, pro
 from sparkml_axnn.features.roles import is_age
 
 _AGE_EDGES, _OLDEST = (25, 35, 45, 55, 62), 120  # Regulation B treats 62 and over as elderly.
-_QUARTER = re.compile(r"\d{4}[- ]?[QqHh]\d")
 _FEW_NUMBERS, _MOST_GROUPS, _MOST_PERIODS = 12, 100, 36
 
 
@@ -133,8 +131,6 @@ def _periods(name: str, seen: Profile, numbers: MarginHistogram | None, date_for
             return Grouping(name, range_labels(edges), edges)
     if not levels:
         raise InputError(f"The period column '{name}' must hold numbers, or from 1 to {MAX_LEVELS:,} different dates.")
-    if all(_QUARTER.fullmatch(level) for level in levels):
-        return Grouping(name, levels=levels)
     months = (
         to_days(pa.array(levels), name, date_format).astype("datetime64[D]").astype("datetime64[M]").astype(np.int64)
     )

@@ -1,3 +1,4 @@
+import socket
 import sys
 
 import pandas as pd
@@ -5,18 +6,17 @@ import pytest
 
 import sparkml_axnn as sa
 from tests.books import assert_same_scores, config, write_config
-from tests.cluster.conftest import ENVIRONMENT, free_ports, running
+from tests.cluster.conftest import BIN, free_ports, running, wait_for
 
 pytestmark = pytest.mark.cluster
+SERVER = "org.apache.spark.sql.connect.service.SparkConnectServer"
 CLIENT = """
 import sys
 from pyspark.sql import SparkSession
 import sparkml_axnn as sa
 
 loans, config, port = sys.argv[1:]
-settings = {"spark.connect.grpc.binding.address": "127.0.0.1", "spark.connect.grpc.binding.port": port}
-settings["spark.ui.enabled"] = "false"
-spark = SparkSession.builder.remote("local[2]").config(map=settings).getOrCreate()
+spark = SparkSession.builder.remote(f"sc://127.0.0.1:{port}").getOrCreate()
 frame = spark.read.parquet(loans)
 assert "connect" in type(frame).__module__
 model = sa.train(frame, config)
@@ -34,9 +34,21 @@ assert len(sa.tune(frame, {**model.config.given(), "tuning": {"trials": 2}}).tri
 
 def test_training_scoring_sql_and_the_report_run_over_spark_connect(saved, book, tmp_path):
     settings = write_config(tmp_path, config(compute={"workers": 2}))
-    command = sys.executable, "-c", CLIENT, saved / "loans.parquet", settings, *free_ports(1)
-    with running(command, tmp_path / "log", cwd=tmp_path, env=ENVIRONMENT) as client:
-        assert client.wait(400) == 0, (tmp_path / "log").read_text()[-3000:]
+    (port,) = free_ports(1)
+    confs = ["connect.grpc.binding.address=127.0.0.1", f"connect.grpc.binding.port={port}", "ui.enabled=false"]
+    server = [
+        BIN / "spark-submit",
+        "--master",
+        "local[2]",
+        *(f"--conf=spark.{own}" for own in confs),
+        "--class",
+        SERVER,
+    ]
+    with running(server, tmp_path / "server.log", cwd=tmp_path):
+        wait_for(lambda: socket.create_connection(("127.0.0.1", port)).close() is None)
+        command = sys.executable, "-c", CLIENT, saved / "loans.parquet", settings, port
+        with running(command, tmp_path / "log", cwd=tmp_path) as client:
+            assert client.wait(400) == 0, (tmp_path / "log").read_text()[-3000:]
     model = sa.load(tmp_path / "model")
     assert model.manifest["training"]["workers"] == 2
     for name in ("scores", "sql"):

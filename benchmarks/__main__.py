@@ -16,6 +16,8 @@ BENCHMARKS = {
     "diagnostics_on_spark": ("diagnostics_on_spark", "run"),
     "grid_search": ("tuning", "run_grid"),
     "hyperband": ("tuning", "run_hyperband"),
+    "training": ("scale", "run_training"),
+    "mortgages": ("scale", "run_mortgages"),
     "nightly": ("nightly", "run_speed"),
     "memory": ("nightly", "run_memory"),
     "interfaces": ("interfaces", "run", "kind"),

@@ -9,6 +9,7 @@ from time import perf_counter
 
 import sparkml_axnn as sa
 from benchmarks import workload
+from benchmarks.scale import development_data
 from sparkml_axnn.engine.session import start_spark
 
 _CALLS = {
@@ -16,22 +17,12 @@ _CALLS = {
     "H": sa.h_statistics,
     "permutation": partial(sa.permutation_importance, repeats=1),
 }
-_ROWS_PER_FILE = 500_000
-
-
-def _labelled_loans(n_rows: int) -> list[str]:
-    paths = [workload.WORK / "labelled" / f"part-{index}.parquet" for index in range(n_rows // _ROWS_PER_FILE)]
-    for index, path in enumerate(paths):
-        if not path.exists():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            workload.loans(_ROWS_PER_FILE, seed=100 + index).to_parquet(path)
-    return list(map(str, paths))
 
 
 def _measure(n_rows: int) -> dict:
     """The executors are processes of their own, so that the driver's JVM holds none of their rows."""
     spark = start_spark("local-cluster[2,1,4096]", {"spark.executor.memory": "4g", "spark.driver.memory": "512m"})
-    model, loans, figures = sa.load(workload.WORK / "depth-6"), spark.read.parquet(*_labelled_loans(n_rows)), {}
+    model, loans, figures = sa.load(workload.WORK / "depth-6"), spark.read.parquet(development_data(n_rows)), {}
     sa.permutation_importance(
         model, spark.createDataFrame(workload.loans(30_000, seed=1)), repeats=1
     )  # starts the workers
@@ -48,7 +39,7 @@ def run() -> list[dict]:
         workload.WORK / "depth-6", overwrite=True
     )
     for n_rows in (1_000_000, 10_000_000):
-        _labelled_loans(n_rows)
+        development_data(n_rows)
         printed = subprocess.check_output([sys.executable, "-m", __spec__.name, str(n_rows)], text=True)
         table.append({"rows": f"{n_rows:,}"} | json.loads(printed.splitlines()[-1]))
     return table

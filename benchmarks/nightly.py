@@ -20,6 +20,7 @@ from benchmarks.workload import WORK
 N_ROWS, DEPTH = 2_000_000, 6
 _XGBOOST_ROWS = (2000, 200_000)  # The first measures its start-up.
 _WOODELF_BATCHES = (25_000, 50_000, 125_000, 250_000, 500_000)
+LOG = WORK / "last-command.log"
 BOOSTER, REFERENCE = WORK / f"depth-{DEPTH}.json", WORK / "reference.parquet"
 
 
@@ -47,7 +48,7 @@ def _score(model: Path, data: Path) -> list[str]:
 
 
 def seconds(command: list[str]) -> float:
-    with (WORK / "last-command.log").open("w") as log:
+    with LOG.open("w") as log:
         return timed(partial(subprocess.run, command, check=True, stdout=log, stderr=log))[0]
 
 

@@ -52,7 +52,7 @@ def _probe() -> Callable[[], str]:
     return describe
 
 
-def _wait_for_slots(spark: SparkSession, wanted: int, what: str) -> None:
+def wait_for_slots(spark: SparkSession, wanted: int, what: str) -> None:
     deadline = time.monotonic() + (0 if is_embedded(spark) else _WAIT_SECONDS)
     while (slots := task_slots(spark)) is not None and slots < wanted:
         if time.monotonic() >= deadline:
@@ -107,7 +107,7 @@ def check_cluster(spark: SparkSession, config: Config) -> None:
             "Set spark.dynamicAllocation.enabled=false, or compute.workers to 1."
         )
     if config.model.is_gang and not is_dynamic:
-        _wait_for_slots(spark, wanted, f"compute.workers is {compute.workers}")
+        wait_for_slots(spark, wanted, f"compute.workers is {compute.workers}")
     check_packages(spark, *["keras"] * config.model.is_network)
     for executor in _executors(spark) if compute.device == "cuda" else []:
         if not executor["gpu"]:

@@ -1,13 +1,17 @@
 """The engine on Spark, through the DataFrame API."""
 
+import logging
 import pickle
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
+from py4j.protocol import Py4JJavaError
 from pyspark import StorageLevel
+from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, Observation
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_type, to_arrow_type
@@ -16,6 +20,7 @@ from pyspark.sql.types import DataType, StructField, StructType, TimestampType, 
 from sparkml_axnn.config.sections import Compute, Config, Csv
 from sparkml_axnn.engine.cluster import (
     is_connect,
+    is_embedded,
     plan_workers,
     task_slots,
     task_threads,
@@ -27,9 +32,11 @@ from sparkml_axnn.engine.embedded import brought_in
 from sparkml_axnn.engine.failures import readable_failures
 from sparkml_axnn.engine.filtering import filtered
 from sparkml_axnn.engine.pools import Pool
-from sparkml_axnn.engine.preflight import check_cluster
+from sparkml_axnn.engine.preflight import check_cluster, wait_for_slots
 from sparkml_axnn.engine.rows import Batches, Result, Rows, Summary, Worker, threaded, total
 from sparkml_axnn.features.names import bind
+
+log = logging.getLogger(__name__)
 
 _Step = Callable[[pa.RecordBatch], tuple[pa.RecordBatch, Any]]
 _PARTITIONS_WHEN_UNKNOWN = 16
@@ -157,7 +164,16 @@ class SparkRows(Rows):
 
     def gang_results(self, work: Callable[[Batches, Worker], Result | None]) -> list[Result]:
         together = self.workers > 1
-        return list(self._collect(lambda batches: work(batches, this_worker(together=together)), barrier=together))
+        run = partial(self._collect, lambda batches: work(batches, this_worker(together=together)), barrier=together)
+        try:
+            return list(run())
+        except (PySparkException, Py4JJavaError):
+            if not together or is_embedded(self.df.sparkSession):
+                raise
+        # Spark runs a lost task again, but not a lost gang.
+        log.warning("A worker was lost or failed, so the fit starts again.")
+        wait_for_slots(self.df.sparkSession, self.workers, f"The fit needs {self.workers} workers to start again")
+        return list(run())
 
     def _collect(self, run: Callable[[Batches], Result | None], *, barrier: bool) -> Iterator[Result]:
         columns = self.columns

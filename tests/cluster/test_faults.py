@@ -61,7 +61,7 @@ def test_an_executor_killed_in_training_gives_a_retry(cluster, loans, tmp_path):
         time.sleep(0.5)
         kill(cluster.executors()[1])
         assert driver.wait(180) == 0, log.read_text()[-3000:]
-    assert "Resubmitting" in log.read_text()
+    assert "the fit starts again" in log.read_text()
     assert sa.load(tmp_path / "model").manifest["training"]["rounds"] == 300
 
 

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import pyarrow as pa
 import pytest
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 
 import sparkml_axnn as sa
 from sparkml_axnn.cli import main
@@ -13,15 +14,27 @@ from sparkml_axnn.engine.session import start_spark
 from tests.books import config, make_book
 
 IN_PROCESS = "spark.sparkml_axnn.inProcess"
-if not hasattr(DataFrame, "toArrow"):  # Spark 3
-    DataFrame.toArrow = lambda self: pa.Table.from_batches(self._collect_as_arrow())
+IS_SPARK_3 = not hasattr(DataFrame, "toArrow")
+if IS_SPARK_3:  # The tests go through Arrow tables, which Spark 3 neither takes nor gives.
+    from_rows = SparkSession.createDataFrame
+
+    def from_table(spark, data, schema=None):
+        if isinstance(data, pa.Table):
+            data, schema = [tuple(row.values()) for row in data.to_pylist()], from_arrow_schema(data.schema, True)
+        return from_rows(spark, data, schema)
+
+    SparkSession.createDataFrame = from_table
+    DataFrame.toArrow = lambda self: pa.Table.from_batches(
+        batches := self._collect_as_arrow(), batches[0].schema if batches else to_arrow_schema(self.schema)
+    )
 
 
 @pytest.fixture(scope="session")
 def spark():
     """It keeps rows in Spark, as a cluster does. The fixture `in_process` gives an embedded run's default."""
     session = start_spark(
-        "local[2]", {"spark.sql.shuffle.partitions": "2", "spark.driver.memory": "2g", IN_PROCESS: "false"}
+        "local[2,2]" if IS_SPARK_3 else "local[2]",  # Spark 3 can hand a task a worker that a failed job closed.
+        {"spark.sql.shuffle.partitions": "2", "spark.driver.memory": "2g", IN_PROCESS: "false"},
     )
     yield session
     session.stop()

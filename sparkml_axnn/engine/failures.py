@@ -36,11 +36,13 @@ _CAUSES = (
         _FILE + r"[\s\S]*?(EOFException|ZipException|Not a gzip file|incorrect header check)",
         "The file {0} is damaged or cut short ({1}).",
     ),
+    (r"EOFException: Unexpected end of input stream", "A compressed file of the data is damaged or cut short."),
     ("No space left on device|Disk quota exceeded", f"{DISK_FULL} For Spark's own files, set spark.local.dir."),
     (
         r"Python in worker has different version:? (\S+) than that in driver:? (\d+\.\d+)",
         "The executors run Python {0}, and the driver {1}. Set PYSPARK_PYTHON to the same one on both.",
     ),
+    (r"Could not read footer for file: (\S+?)\.?\s", "The file {0} is damaged, or not in the format of its name."),
     (_FILE + "Could not read footer", "The file {0} is damaged, or not in the format of its name."),
     (r"(\S+) is not a Parquet file", "The file {0} is damaged, or is not Parquet."),
     (

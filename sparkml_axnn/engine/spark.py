@@ -1,5 +1,6 @@
 """The engine on Spark, through the DataFrame API."""
 
+import base64
 import logging
 import pickle
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -123,9 +124,15 @@ class SparkRows(Rows):
     ) -> tuple["SparkRows", Callable[[], Summary | None]]:
         """`map` and `fold` in one pass. The second result gives the sum, once an action has run on the first."""
         observation = Observation()
-        df = self._map(step, schema, reads, carry).observe(observation, F.collect_list("summary").alias("summaries"))
-        rows = SparkRows(df.drop("summary"), [*carry, *schema.names])
-        return rows, lambda: total(pickle.loads(summary) for summary in observation.get.get("summaries", []))
+        # As one text, since Spark 3 cannot hand an observed list to Python.
+        summaries = F.concat_ws(",", F.collect_list(F.base64("summary"))).alias("summaries")
+        df = self._map(step, schema, reads, carry).observe(observation, summaries)
+
+        def folded() -> Summary | None:
+            texts = observation.get.get("summaries", "").split(",")
+            return total(pickle.loads(base64.b64decode(text)) for text in texts if text)
+
+        return SparkRows(df.drop("summary"), [*carry, *schema.names]), folded
 
     def _map(self, step: _Step, schema: pa.Schema, reads: Sequence[str] | None, carry: Mapping[str, int]) -> DataFrame:
         read = bind(self.columns, self.columns if reads is None else reads)

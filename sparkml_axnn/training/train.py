@@ -14,6 +14,7 @@ from sparkml_axnn.examples.encoded import encoded_examples, select_rows
 from sparkml_axnn.examples.split import PARTS, TRAIN, VALIDATION, Splitter
 from sparkml_axnn.features import roles
 from sparkml_axnn.features.encoder import Encoder
+from sparkml_axnn.features.numbers import is_text, to_numbers
 from sparkml_axnn.features.profile import fit_encoder
 from sparkml_axnn.reasons.codebook import Wording, word_codes
 from sparkml_axnn.training.boosting import BoostingTrainer
@@ -98,8 +99,11 @@ def prepare(rows: Rows, config: Config) -> Development:
 
 def _survey_features(rows: Rows, config: Config, features: list[str], splitter: Splitter) -> Survey:
     roles.check_feature_settings(features, config)
-    by_default = config.data.features is None
-    suspects = roles.suspects_by_name(rows.select(features).schema, config) if by_default else {}
+    by_default, schema = config.data.features is None, rows.select(features).schema
+    suspects = roles.suspects_by_name(schema, config) if by_default else {}
+    for field in schema:  # A type that is no feature's is refused here, and not in a task.
+        if field.name not in suspects and not is_text(field.type):
+            to_numbers(pa.array([], field.type), field.name)
     survey = take_survey(
         rows, config, [name for name in features if name not in suspects], None if suspects else splitter
     )

@@ -32,6 +32,8 @@ def read(spark, path, **options):
         ("Loans, in May\n\nAs of 2026-05-31\nid,rate,n\n007,1.5,1200\n8,22.25,\n", {}),
         ('\ufeff"Loans; May";;\r\n;;\r\nid;rate;n\r\n007;1,5;1.200\r\n8;22,25;\r\n;;\r\n', {}),
         ('sep=|\n"A title\nof two lines"\nid|rate|n\n007|1.5|1,200\n8|22.25|\n', {}),
+        ("id;rate;n\n007;1,5;1\u00a0200\n8;22,25;\n", {}),
+        ("id,rate,n\n007,1.5,1'200\n8,22.25,\n", {}),
         ("X1,X2,X3\nid,rate,n\n007,1.5,1200\n8,22.25,\n", {}),
         ("id,rate,n\r007,1.5,1200\r8,22.25,\r", {}),
         ("\ufeff007,1.5,1200\n8,22.25,\n", NAMES),

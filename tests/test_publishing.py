@@ -56,6 +56,12 @@ def seen(folder):
     return {name: (folder / name).read() for name in folder.entries() or []}
 
 
+def count_files(place):
+    """An S3 server may list an emptied prefix for a while."""
+    names = place.entries()
+    return int(place.exists()) if names is None else sum(count_files(place / name) for name in names)
+
+
 def check_crashes(destination, monkeypatch, *, has_old):
     """A killed process takes no further step, so every one after the fatal step fails too."""
     kind, versions = type(destination), [files_of("old") if has_old else {}, files_of("new")]
@@ -84,7 +90,8 @@ def check_crashes(destination, monkeypatch, *, has_old):
         check_destination(destination, KIND, overwrite=True)
         assert seen(destination) in versions
         publish(destination, "next")
-        assert (seen(destination), destination.parent.entries()) == (files_of("next"), [destination.name])
+        assert seen(destination) == files_of("next")
+        assert count_files(destination.parent) == len(files_of("next"))
     assert fatal > 8
 
 

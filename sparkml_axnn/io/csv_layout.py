@@ -113,16 +113,17 @@ def decimal_mark(layout: Layout, is_read: Sequence[bool]) -> Literal[".", ","] |
         amount = re.compile(_AMOUNT % pattern)
         return {place for place, values in enumerate(columns) if any(map(amount.fullmatch, values))}
 
-    def showing(mark: str, group: str) -> set[int]:
+    def showing(mark: str, other: str) -> set[int]:
+        group = rf"[{other}\s']"
         return holding(
-            rf"\d+{mark}(\d\d?|\d{{4,}})|(0|\d{{4,}}){mark}\d{{3}}|{_THOUSANDS}({group}\d{{3}})+{mark}\d+|{_THOUSANDS}({group}\d{{3}}){{2,}}"
+            rf"\d+{mark}(\d\d?|\d{{4,}})|(0|\d{{4,}}){mark}\d{{3}}|{_THOUSANDS}({group}\d{{3}})+{mark}\d+|{_THOUSANDS}({other}\d{{3}}){{2,}}"
         )
 
     commas, points = showing(",", r"\."), showing(r"\.", ",")
     maybe_commas, maybe_points = (holding(rf"{_THOUSANDS}{mark}\d{{3}}") for mark in (",", r"\."))
     is_european = layout.delimiter == ";"  # Spreadsheets write that where the comma is the decimal mark.
     if points and not commas:
-        return "." if maybe_commas or is_european else None
+        return "." if maybe_commas or is_european or holding(rf"{_THOUSANDS}([\s']\d{{3}})+(\.\d+)?") else None
     # Elsewhere 1,5 may be a list, which says nothing of another column's 1,200.
     if commas and not points:
         return "," if is_european or maybe_commas | maybe_points <= commas else None

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any, Self
 
@@ -154,6 +154,6 @@ class S3(Location):
     move_file = rename
 
     def remove(self) -> None:
-        with self.system() as system:
+        with self.system() as system, suppress(FileNotFoundError):  # A store may drop an emptied prefix at any time.
             if (kind := self._kind()) != "NotFound":
                 (system.delete_dir if kind == "Directory" else system.delete_file)(self.key)

@@ -18,6 +18,8 @@ BENCHMARKS = {
     "hyperband": ("tuning", "run_hyperband"),
     "training": ("scale", "run_training"),
     "mortgages": ("scale", "run_mortgages"),
+    "one_loan": ("latency", "run_loans"),
+    "start": ("latency", "run_start"),
     "nightly": ("nightly", "run_speed"),
     "memory": ("nightly", "run_memory"),
     "interfaces": ("interfaces", "run", "kind"),

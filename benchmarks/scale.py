@@ -38,9 +38,14 @@ def development_data(n_rows: int) -> str:
     return f"{folder}/{{{','.join(map(str, range(count)))}}}.parquet"
 
 
-def _train(n_rows: int, model: Path) -> list[str]:
+def _train(n_rows: int, model: Path, **changes: int) -> list[str]:
     data = {"path": development_data(n_rows), "id": "loan_id", "target": "bad"}
-    config = {"data": data, "split": {"column": "part"}, "model": _BOOSTER, "decision": {"adverse_rate": 0.15}}
+    config = {
+        "data": data,
+        "split": {"column": "part"},
+        "model": _BOOSTER | changes,
+        "decision": {"adverse_rate": 0.15},
+    }
     (WORK / "scale.yaml").write_text(yaml.safe_dump(config))
     return [*_OURS, "train", str(WORK / "scale.yaml"), "--out", str(model), "--overwrite"]
 
@@ -94,7 +99,7 @@ def run_mortgages() -> list[dict]:
     n_rows, model = 15_000_000, WORK / "scale-model"
     common = [str(model), "--data", development_data(n_rows), "--overwrite", "--out"]
     return [
-        _measured("train", _train(n_rows, model)),
+        _measured("train", _train(n_rows, model, n_estimators=100)),
         _measured("score", [*_OURS, "score", *common, str(WORK / "scores")]),
         _measured("explain --repeats 1", [*_OURS, "explain", *common, str(WORK / "explanations"), "--repeats", "1"]),
     ]

@@ -83,7 +83,7 @@ def _configs(settings: dict[str, Any]) -> dict[str, Config]:
 
 
 def _trained(rows: Rows, configs: dict[str, Config]) -> dict[str, Bundle]:
-    development = prepare(rows, config := configs["xgboost"])
+    development = prepare(rows, config := configs["xgboost"], is_searched=False)
     with encoded_examples(
         development.rows, config, development.encoder, development.splitter, development.workers
     ) as examples:

@@ -63,6 +63,10 @@ class LocalRows(Rows):
         for start in range(0, len(self._table), _BATCH_ROWS):
             yield from self._table.slice(start, _BATCH_ROWS).combine_chunks().to_batches()
 
+    def stored(self, batches: Batches, schema: pa.Schema) -> list[pa.RecordBatch]:
+        """New rows, wherever these keep them."""
+        return list(batches)
+
     @property
     def schema(self) -> pa.Schema:
         return self._table.schema
@@ -92,7 +96,7 @@ class LocalRows(Rows):
         carry: Mapping[str, int] | None = None,
     ) -> Self:
         batches = (self if reads is None else self.select(reads))._batches()
-        made = pa.Table.from_batches(threaded(transform, batches, self._threads()()), schema)
+        made = pa.Table.from_batches(self.stored(threaded(transform, batches, self._threads()()), schema), schema)
         carried = self.take(list((carry or {}).items()))
         index = self.index if len(made) == self.count() else None
         return replace(self, columns=carried.columns + schema.names, data=carried.data + made.columns, index=index)
@@ -122,8 +126,10 @@ class LocalRows(Rows):
         yield self._sorted(order)
 
     def _sorted(self, order: Sequence[str]) -> Self:
-        runs = list(in_buckets(self._batches(), order[0]))
-        table = pa.Table.from_batches(sorted_buckets(runs, order, self._threads()()), self.schema)
+        runs = self.stored(in_buckets(self._batches(), order[0]), self.schema)
+        table = pa.Table.from_batches(
+            self.stored(sorted_buckets(runs, order, self._threads()()), self.schema), self.schema
+        )
         return replace(self, data=table.columns, index=None)
 
     def shuffled(self, seed: int) -> Self:

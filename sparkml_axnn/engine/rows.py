@@ -101,6 +101,10 @@ class Rows(ABC):
             [(spelling.get(position, name.strip()), position) for position, name in enumerate(self.columns)]
         )
 
+    def for_passes(self, names: Iterable[str], count: int) -> "Rows":
+        """For `count` passes over these columns by one worker. They leave an embedded Spark where that saves time."""
+        return self
+
     @abstractmethod
     def where(self, condition: str) -> Self:
         """The rows that meet a Spark SQL condition."""

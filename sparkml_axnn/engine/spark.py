@@ -29,7 +29,7 @@ from sparkml_axnn.engine.cluster import (
     works_in_process,
 )
 from sparkml_axnn.engine.copies import on_copies
-from sparkml_axnn.engine.embedded import brought_in
+from sparkml_axnn.engine.embedded import brought_in, read_directly
 from sparkml_axnn.engine.failures import readable_failures
 from sparkml_axnn.engine.filtering import filtered
 from sparkml_axnn.engine.pools import Pool
@@ -76,6 +76,9 @@ class SparkRows(Rows):
     csv: Csv | None = None  # how they were read, if from CSV
     workers: int = 1
     order: Sequence[str] = ()  # of dealt rows
+    scan: tuple[list[str], list[str]] | None = (
+        None  # where they are just some local Parquet files: those, and the names there
+    )
 
     @classmethod
     def of(cls, df: DataFrame, csv: Csv | None = None) -> "SparkRows":
@@ -93,13 +96,21 @@ class SparkRows(Rows):
 
     def take(self, columns: Sequence[tuple[str, int]]) -> "SparkRows":
         df = self.df.selectExpr(*(f"c{position} AS c{new}" for new, (_, position) in enumerate(columns)))
-        return replace(self, df=df, columns=[name for name, _ in columns])
+        scan = self.scan and (self.scan[0], [self.scan[1][position] for _, position in columns])
+        return replace(self, df=df, columns=[name for name, _ in columns], scan=scan)
+
+    def for_passes(self, names: Iterable[str], count: int) -> Rows:
+        if not works_in_process(spark := self.df.sparkSession):
+            return self
+        chosen = self.select(names)
+        direct = read_directly(chosen, spark, *chosen.scan) if chosen.scan else None
+        return direct or (brought_in(chosen, spark) if count > 1 else self)
 
     def where(self, condition: str) -> "SparkRows":
-        return replace(self, df=filtered(self.df, self.columns, condition, untyped=self.untyped))
+        return replace(self, df=filtered(self.df, self.columns, condition, untyped=self.untyped), scan=None)
 
     def without(self, column: str, value: int) -> "SparkRows":
-        return replace(self, df=self.df.where(F.col(f"c{self.columns.index(column)}") != value))
+        return replace(self, df=self.df.where(F.col(f"c{self.columns.index(column)}") != value), scan=None)
 
     def count(self) -> int:
         with readable_failures():
@@ -211,7 +222,7 @@ class SparkRows(Rows):
         # A partition kept in memory comes back from a spill as one buffer, which can outgrow the heap.
         df = self.df.repartition(workers, keys[0]).sortWithinPartitions(*keys).persist(StorageLevel.DISK_ONLY)
         try:
-            rows = replace(self, df=df, workers=workers, order=order)
+            rows = replace(self, df=df, workers=workers, order=order, scan=None)
             rows.count()  # Bad input then fails here, before any worker waits for another.
             yield rows
         finally:

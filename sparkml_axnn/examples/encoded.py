@@ -91,8 +91,12 @@ def encoded_examples(
     reads = [
         name for name in needed_columns(config, encoder.names, splitter) if with_labels or name != config.data.target
     ]
-    encoded = rows.map(partial(_encode, config, encoder, splitter), _SCHEMA, reads)
-    with encoded.dealt(workers, ["key", "part", "label"]) as examples:
+    source = rows.for_passes(reads, 1) if workers in (None, 1) else rows
+    dealing = source.map(partial(_encode, config, encoder, splitter), _SCHEMA, reads).dealt(
+        workers, ["key", "part", "label"]
+    )
+    del source  # to free any copy of the columns
+    with dealing as examples:
         yield examples
 
 

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import NamedTuple
-from urllib.parse import unquote
+from urllib.parse import unquote, urlparse
 
 from pyspark.sql import SparkSession
 
@@ -88,6 +89,8 @@ def read_rows(
             f"Spark would skip {unquote(skipped[0])}, since its folder is not named like state=CA. "
             "Move it, or name all the files with a glob."
         )
+    if kind == "parquet" and all(name.startswith("file:") for name in files):
+        return replace(rows, scan=([unquote(urlparse(name).path) for name in files], rows.columns))
     return rows
 
 

@@ -119,15 +119,16 @@ def _binned(
 ) -> tuple[xgb.DMatrix, list[tuple[xgb.DMatrix, str]]]:
     """The training rows, and any validation rows to watch."""
     shards = read_shards(batches, len(kinds))
-    options = {"feature_types": kinds, "enable_categorical": True, "max_bin": max_bin, "nthread": threads}
+    options = {"feature_types": kinds, "enable_categorical": True, "nthread": threads}
     weights = shards[TRAIN]["weight"]
     total, count = team.total(np.array([weights.sum(), len(weights)]))
     for shard in shards.values():  # With a mean of 1, min_child_weight and the penalties keep their meaning.
         shard["weight"] *= count / total
-    training = xgb.QuantileDMatrix(**shards.pop(TRAIN), **options)
+    training = xgb.QuantileDMatrix(**shards.pop(TRAIN), **options, max_bin=max_bin)
     if not watches:
         return training, []
-    return training, [(xgb.QuantileDMatrix(**shards.pop(VALIDATION), **options, ref=training), "validation")]
+    # Not binned: XGBoost predicts several times as slowly from bins, and it predicts these rows in every round.
+    return training, [(xgb.DMatrix(**shards.pop(VALIDATION), **options), "validation")]
 
 
 def checked_device(device: str, gpu: int | None) -> str:

@@ -10,7 +10,7 @@ from sparkml_axnn.bundle import Bundle
 from sparkml_axnn.config import Config
 from sparkml_axnn.engine import Rows
 from sparkml_axnn.errors import InputError
-from sparkml_axnn.examples.encoded import encoded_examples, select_rows
+from sparkml_axnn.examples.encoded import encoded_examples, needed_columns, select_rows
 from sparkml_axnn.examples.split import PARTS, TRAIN, VALIDATION, Splitter
 from sparkml_axnn.features import roles
 from sparkml_axnn.features.encoder import Encoder
@@ -75,10 +75,11 @@ def train_bundle(rows: Rows, config: Config) -> Bundle:
     if config.tuning.model_fields_set:
         log.warning("The `tuning` section is for `tune`. This run trains the `model` section as it stands.")
         config = config.untuned()
-    return prepare(rows, config).train(config)
+    return prepare(rows, config, is_searched=False).train(config)
 
 
-def prepare(rows: Rows, config: Config) -> Development:
+def prepare(rows: Rows, config: Config, *, is_searched: bool) -> Development:
+    """A search's folds may hash columns that the fit does not read, so its rows stay as they are."""
     if config.import_.model_fields_set:
         raise InputError("The config has an `import` section, which training does not use. Remove it, or run `import`.")
     rows.check_cluster(config)
@@ -86,28 +87,38 @@ def prepare(rows: Rows, config: Config) -> Development:
     features = roles.choose_features(rows.columns, config)
     splitter = Splitter.of(config, rows, features)
     reference_file = read_reference_file(config, features)
-    survey = _survey_features(rows, config, features, splitter)
+    suspects = _suspects_by_name(rows, config, features)
+    source = rows
+    if not (is_searched or suspects) and config.compute.workers in ("auto", 1):
+        rows = rows.for_passes(needed_columns(config, features, splitter), 2)
+    survey = _survey_features(rows, config, features, splitter, suspects)
     unused = {"left_out": left_out, **survey.unused_rows()}
     counts = dict(zip(PARTS, survey.rows, strict=True)) | unused
     log.info("Rows: %s.", ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in counts.items() if count))
 
     encoder = fit_encoder(survey.profiles, config, untyped=rows.untyped)
     wordings = word_codes(config, encoder)
-    workers = rows.plan_workers(config.compute, int(survey.rows[TRAIN]) // _ROWS_PER_WORKER)
+    workers = source.plan_workers(config.compute, int(survey.rows[TRAIN]) // _ROWS_PER_WORKER)
     return Development(rows, splitter, survey, encoder, wordings, unused, reference_file, workers)
 
 
-def _survey_features(rows: Rows, config: Config, features: list[str], splitter: Splitter) -> Survey:
+def _suspects_by_name(rows: Rows, config: Config, features: list[str]) -> dict[str, str]:
     roles.check_feature_settings(features, config)
     by_default, schema = config.data.features is None, rows.select(features).schema
     suspects = roles.suspects_by_name(schema, config) if by_default else {}
     for field in schema:  # A type that is no feature's is refused here, and not in a task.
         if field.name not in suspects and not is_text(field.type):
             to_numbers(pa.array([], field.type), field.name)
+    return suspects
+
+
+def _survey_features(
+    rows: Rows, config: Config, features: list[str], splitter: Splitter, suspects: dict[str, str]
+) -> Survey:
     survey = take_survey(
         rows, config, [name for name in features if name not in suspects], None if suspects else splitter
     )
-    if by_default:
+    if config.data.features is None:
         roles.refuse_suspects(suspects | roles.suspects_by_value(survey.profiles, config), features, config)
     check_parts(survey, config)
     if config.decision.adverse_rate and not survey.rows[VALIDATION]:

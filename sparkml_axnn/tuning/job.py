@@ -38,7 +38,7 @@ def tune_bundle(rows: Rows, config: Config, journal: Journal) -> Bundle:
         space = tuning.space_for(config.model)
     except ValueError as error:
         raise InputError(f"The config is not valid: {error}") from None
-    development = prepare(rows, config.untuned())
+    development = prepare(rows, config.untuned(), is_searched=True)
     if config.model.is_network:  # The winner will need Keras, and validation rows even after folds.
         new_trainer(config, development.encoder, development.survey)
     splitter, encoder, metric = development.splitter, development.encoder, tuning.metric_for(config.data.task)

@@ -108,6 +108,7 @@ def test_two_special_values_and_null_have_three_effects(monotone, tmp_path):
     for version in (model, sa.load(tmp_path / "m")):
         assert version.score(probes)["score"].tolist() == pytest.approx(list(rates.values()), abs=0.04)
     assert np.nanmin(model.bundle.reference.matrix[:, 0]) == 1
+    assert sa.partial_dependence(model, frame)["label"].tolist() == ["1", "2", "special -7", "special -9", "missing"]
 
 
 def test_useless_columns_get_a_named_contribution_of_zero():

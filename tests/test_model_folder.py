@@ -7,7 +7,7 @@ import pytest
 
 import sparkml_axnn as sa
 from sparkml_axnn.io import store
-from tests.books import assert_same_scores
+from tests.books import assert_same_scores, make_book
 
 KEPT = Path(__file__).parent / "saved_models"
 
@@ -37,6 +37,14 @@ def test_models_saved_by_earlier_code_score_as_they_did(kept):
     pd.testing.assert_frame_equal(scores, pd.read_parquet(kept / "scores.parquet"), rtol=1e-6, atol=1e-6)
 
 
+@pytest.mark.parametrize("kept", sorted(KEPT.glob("*/model/profile.json")), ids=lambda path: path.parents[1].name)
+def test_profiles_saved_by_earlier_code_still_serve(kept):
+    figures = sa.monitor(sa.load(kept.parent), make_book()).figures
+    assert figures["passed"]
+    assert max(line["psi"] for line in figures["tables"]["features"]) < 1e-9
+    assert "psi" in figures["reasons"]
+
+
 @pytest.mark.parametrize("name", ["booster.json", "manifest.json", "reference.parquet", "trees.npz"])
 def test_a_cut_or_absent_file_is_refused_by_name(folder, name):
     (folder / name).write_bytes((folder / name).read_bytes()[:-20])
@@ -48,7 +56,8 @@ def test_a_cut_or_absent_file_is_refused_by_name(folder, name):
 
 
 @pytest.mark.parametrize(
-    ("edit", "message"), [({"format_version": 99}, "format version 99"), ({"cutoff": 0.5}, "was edited")]
+    ("edit", "message"),
+    [({"format_version": 99}, "format version 99"), ({"cutoff": 0.5}, "was edited"), ({"metrics": {}}, "was edited")],
 )
 def test_a_newer_or_edited_manifest_is_refused(folder, edit, message):
     (folder / "manifest.json").write_text(json.dumps(json.loads((folder / "manifest.json").read_text()) | edit))

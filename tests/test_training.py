@@ -104,6 +104,7 @@ def test_early_stopping_keeps_only_the_best_rounds(book, tmp_path):
     pd.testing.assert_frame_equal(
         sa.load(tmp_path / "m").score(book, contributions=True), fixed.score(book, contributions=True)
     )
+    pd.testing.assert_frame_equal(sa.partial_dependence(model, book), sa.partial_dependence(fixed, book))
 
 
 def test_a_hash_split_has_the_asked_shares_and_keeps_groups_together():

@@ -17,7 +17,7 @@ from sparkml_axnn.bundle.forms import FORMS, form_of
 from sparkml_axnn.config import load_config
 from sparkml_axnn.errors import InputError
 from sparkml_axnn.features.encoder import Encoder
-from sparkml_axnn.predictor import Reference
+from sparkml_axnn.predictor import Reference, digest
 from sparkml_axnn.reasons.codebook import Wording
 
 FORMAT_VERSION = 1
@@ -59,6 +59,7 @@ def to_files(bundle: Bundle) -> dict[str, bytes]:
     manifest = describe(bundle) | {
         "checksums": {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
     }
+    manifest["own_checksum"] = digest(json.loads(json.dumps(manifest)), ())
     return files | {MANIFEST: json.dumps(manifest, indent=2, ensure_ascii=False).encode()}
 
 
@@ -73,6 +74,8 @@ def from_files(read: Callable[[str], bytes], folder: str) -> Bundle:
 
 def _from_files(read: Callable[[str], bytes], folder: str) -> Bundle:
     manifest = json.loads(read(MANIFEST))
+    own_checksum = manifest.pop("own_checksum", None)
+    is_intact = own_checksum in (None, digest(manifest, ()))
     if (version := manifest.pop("format_version")) != FORMAT_VERSION:
         raise InputError(
             f"The model in {folder} has format version {version}, and this release reads up to {FORMAT_VERSION}. "
@@ -105,8 +108,9 @@ def _from_files(read: Callable[[str], bytes], folder: str) -> Bundle:
         history=manifest,
         native_files=files,
     )
-    if bundle.model_id != saved_id or bundle.config.decision.cutoff not in (None, bundle.cutoff):
+    if not is_intact or bundle.model_id != saved_id or bundle.config.decision.cutoff not in (None, bundle.cutoff):
         raise InputError(
-            f"{MANIFEST} in {folder} no longer matches its model_id: it was edited. Make such changes with `revise`."
+            f"{MANIFEST} in {folder} no longer matches its checksum or model_id: it was edited. "
+            "Make such changes with `revise`."
         )
     return bundle

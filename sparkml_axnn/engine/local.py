@@ -96,7 +96,7 @@ class LocalRows(Rows):
         carry: Mapping[str, int] | None = None,
     ) -> Self:
         batches = (self if reads is None else self.select(reads))._batches()
-        made = pa.Table.from_batches(self.stored(threaded(transform, batches, self._threads()()), schema), schema)
+        made = pa.Table.from_batches(self.stored(threaded(transform, batches, self.threads()()), schema), schema)
         carried = self.take(list((carry or {}).items()))
         index = self.index if len(made) == self.count() else None
         return replace(self, columns=carried.columns + schema.names, data=carried.data + made.columns, index=index)
@@ -108,7 +108,7 @@ class LocalRows(Rows):
     def _worker(self) -> Worker:
         return replace(self.worker or Worker(threads=_THREADS), once=self.once)
 
-    def _threads(self) -> Callable[[], int]:
+    def threads(self) -> Callable[[], int]:
         return lambda: self._worker.threads if self.count() > _BATCH_ROWS else 1
 
     def check_cluster(self, config: Config) -> None:
@@ -128,7 +128,7 @@ class LocalRows(Rows):
     def _sorted(self, order: Sequence[str]) -> Self:
         runs = self.stored(in_buckets(self._batches(), order[0]), self.schema)
         table = pa.Table.from_batches(
-            self.stored(sorted_buckets(runs, order, self._threads()()), self.schema), self.schema
+            self.stored(sorted_buckets(runs, order, self.threads()()), self.schema), self.schema
         )
         return replace(self, data=table.columns, index=None)
 

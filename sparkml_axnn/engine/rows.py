@@ -132,11 +132,11 @@ class Rows(ABC):
 
     def fold(self, summarise: Callable[[pa.RecordBatch], Summary], batch_bytes: int = 0) -> Summary | None:
         """Summaries that are costly to merge can ask for batches of at least `batch_bytes`."""
-        threads = self._threads()
+        threads = self.threads()
         return self.fold_partitions(lambda batches: threaded(summarise, joined(batches, batch_bytes), threads()))
 
     @abstractmethod
-    def _threads(self) -> Callable[[], int]:
+    def threads(self) -> Callable[[], int]:
         """What a task calls to learn how many threads it has."""
 
     @abstractmethod

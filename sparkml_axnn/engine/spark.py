@@ -172,7 +172,7 @@ class SparkRows(Rows):
         summaries = self._collect(lambda batches: total(summarise(batches)), barrier=False)
         return total(summaries)
 
-    def _threads(self) -> Callable[[], int]:
+    def threads(self) -> Callable[[], int]:
         return task_threads
 
     def shuffled(self, seed: int) -> "SparkRows":

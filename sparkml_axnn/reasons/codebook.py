@@ -113,10 +113,11 @@ class Codebook:
             usual += 2 + len(wording.special_text)
         return lookups
 
-    def text_indexes(self, states: NDArray[np.int16]) -> NDArray[np.int32]:
-        """(codes, rows) indexes into `texts`. A mix of missing and special inputs is worded as missing."""
+    def text_indexes(self, states: NDArray[np.int16], codes: NDArray[np.intp]) -> NDArray[np.int32]:
+        """(code, row) indexes into `texts`, filled for `codes`. A mix of missing and special inputs is worded as missing."""
         indexes = np.empty((len(self.wordings), states.shape[1]), np.int32)
-        for row, (usual, tables) in zip(indexes, self._lookups, strict=True):
+        for code in codes:
+            row, (usual, tables) = indexes[code], self._lookups[code]
             first, *others = (table.take(states[index] - MISSING) for index, table in tables)
             row[:] = first
             for other in others:

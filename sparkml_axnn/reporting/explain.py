@@ -50,6 +50,7 @@ _NAMES = (
 )
 EXPLANATION_FOLDER = FolderKind("a folder of explanations", RECORD, rf"({_NAMES})\.(csv|png)")
 _ICE_CURVES, _PAIRS_DRAWN, _PAIR_GRID, _LIME_SAMPLES = 50, 4, 10, 10_000
+_SLIM_ROWS = 500_000  # On millions, this one surrogate would take longer than all the rest.
 _SLIM_FEATURES = 30  # the most important ones take part
 Output = tuple[str, pd.DataFrame, Figure]
 
@@ -185,7 +186,7 @@ def _interactions(portfolio: Portfolio, response: Response, ranked: list[str], s
     table = partial_dependence_2d(paired, response, pairs, _PAIR_GRID)
     yield "partial_dependence_2d", table, plots.pair_curves(table)
     try:
-        surrogate = slim(portfolio, response, ranked[:_SLIM_FEATURES], 3)
+        surrogate = slim(portfolio.sampled(_SLIM_ROWS, settings.seed), response, ranked[:_SLIM_FEATURES], 3)
     except InputError as error:  # too few rows
         log.warning("%s It is left out.", error)
         return

@@ -47,9 +47,14 @@ def score_loan(loan: Mapping[str, Any], scorer: Scorer) -> dict[str, Any]:
         if loan.keys() >= set(inputs)
         else [values[place] for place in bind(names, inputs).values()]
     )
-    scores, tally = scorer.score_and_tally(
-        pa.record_batch([pa.array([own], from_pandas=True) for own in chosen], inputs), fingerprint=False
-    )
+    floats = pa.array(
+        [own if type(own) is float else None for own in chosen], pa.float64()
+    )  # A slice costs less than an array.
+    columns = [
+        floats.slice(place, 1) if type(own) is float else pa.array([own], from_pandas=True)
+        for place, own in enumerate(chosen)
+    ]
+    scores, tally = scorer.score_and_tally(pa.record_batch(columns, inputs), fingerprint=False)
     _check(tally, scorer.bundle)
     return {name: column[0].as_py() for name, column in zip(scorer.schema.names, scores.columns, strict=True)}
 

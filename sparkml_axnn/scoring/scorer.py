@@ -97,26 +97,24 @@ class Scorer:
     def _reason_columns(self, results: _Results) -> list[pa.Array]:
         prepared, n_rows = self._prepared, len(results.rule)
         rows = np.flatnonzero(results.rule == SCORABLE)[results.explained]
-        text_indexes = prepared.codebook.text_indexes(results.encoded.states)
-        columns = []
-        for slot, reasons in enumerate(results.reasons):
-            code, text = np.full((2, n_rows), NO_REASON)
-            values = np.full((len(results.figures), n_rows), np.nan)
-            given = np.flatnonzero(reasons != NO_REASON)
-            code[rows[given]] = reasons[given]
-            text[rows[given]] = text_indexes[reasons[given], results.explained[given]]
-            values[:, rows[given]] = [figure[reasons[given], given] for figure in results.figures]
-            if slot == 0:
-                unscored = np.flatnonzero(results.rule != SCORABLE)
-                code[unscored] = len(prepared.codebook.wordings) + results.rule[unscored]
-                text[unscored] = len(prepared.codebook.texts) + results.rule[unscored]
-            empty = code == NO_REASON
-            columns += [
-                prepared.codes.take(pa.array(code, mask=empty)),
-                prepared.texts.take(pa.array(text, mask=empty)),
-                *(pa.array(value, from_pandas=True) for value in values),
-            ]
-        return columns
+        (slots, given), n_slots = np.nonzero(results.reasons != NO_REASON), len(results.reasons)
+        reasons, places = results.reasons[slots, given], slots * n_rows + rows[given]
+        text_indexes = prepared.codebook.text_indexes(results.encoded.states, np.flatnonzero(np.bincount(reasons)))
+        # All slots lie end to end, so that each kind of column is made at once.
+        code, text = np.full((2, n_slots * n_rows), NO_REASON, np.int32)
+        values = np.full((len(results.figures), n_slots * n_rows), np.nan)
+        code[places], text[places] = reasons, text_indexes[reasons, results.explained[given]]
+        values[:, places] = [figure[reasons, given] for figure in results.figures]
+        unscored = np.flatnonzero(results.rule != SCORABLE)
+        code[unscored] = len(prepared.codebook.wordings) + results.rule[unscored]
+        text[unscored] = len(prepared.codebook.texts) + results.rule[unscored]
+        empty = code == NO_REASON
+        columns = [
+            prepared.codes.take(pa.array(code, mask=empty)),
+            prepared.texts.take(pa.array(text, mask=empty)),
+            *(pa.array(value, from_pandas=True) for value in values),
+        ]
+        return [column.slice(slot * n_rows, n_rows) for slot in range(n_slots) for column in columns]
 
     def _tally(self, results: _Results) -> Tally:
         encoded, names = results.encoded, self.bundle.encoder.names

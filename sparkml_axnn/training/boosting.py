@@ -124,6 +124,9 @@ def _binned(
     total, count = team.total(np.array([weights.sum(), len(weights)]))
     for shard in shards.values():  # With a mean of 1, min_child_weight and the penalties keep their meaning.
         shard["weight"] *= count / total
+    if not team.total(np.array([sum(np.sum(shard["weight"] != 1) for shard in shards.values())], np.float64))[0]:
+        for shard in shards.values():  # XGBoost is quicker with none.
+            del shard["weight"]
     training = xgb.QuantileDMatrix(**shards.pop(TRAIN), **options, max_bin=max_bin)
     if not watches:
         return training, []

@@ -1,6 +1,6 @@
 """Freeze the rows that every loan will be compared with."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -9,10 +9,12 @@ import pyarrow as pa
 
 from sparkml_axnn.bundle import Bundle
 from sparkml_axnn.engine import Rows
-from sparkml_axnn.engine.rows import Batches
+from sparkml_axnn.engine.rows import Batches, threaded
 from sparkml_axnn.errors import InputError
+from sparkml_axnn.examples.encoded import Examples
 from sparkml_axnn.examples.outcomes import read_weights
 from sparkml_axnn.examples.sampling import Nearest, weighted_sample, with_lots
+from sparkml_axnn.features.hashing import Hashes
 from sparkml_axnn.predictor import Reference
 
 _NEAR_CUTOFF_SHARE = 0.1
@@ -29,7 +31,7 @@ def draw_reference(examples: Rows, bundle: Bundle, *, another: bool = False) -> 
     )
     if bundle.config.reference == "population":
         return weighted_sample(examples, size, bundle.config.seed + another)
-    nearest = examples.fold_partitions(partial(_near_cutoff, bundle, skipped + size))
+    nearest = examples.fold_partitions(partial(_near_cutoff, bundle, skipped + size, examples.threads()))
     if nearest is None or len(nearest.lot) <= skipped:
         raise InputError(
             f"No development row passes the cutoff of {bundle.cutoff:g}, so there is no reference to compare with. "
@@ -41,12 +43,15 @@ def draw_reference(examples: Rows, bundle: Bundle, *, another: bool = False) -> 
     return Reference(matrix[:count], weights[:count])
 
 
-def _near_cutoff(bundle: Bundle, limit: int, batches: Batches) -> Iterator[Nearest]:
+def _near_cutoff(bundle: Bundle, limit: int, threads: Callable[[], int], batches: Batches) -> Iterator[Nearest]:
     config = bundle.config
-    for examples, lot in with_lots(batches, config.seed):
-        margin = bundle.predictor.predict(examples.matrix)
+
+    def nearest(drawn: tuple[Examples, Hashes]) -> Nearest:
+        margin = bundle.predictor.predict(drawn[0].matrix)
         passes = ~bundle.is_adverse(bundle.to_score(margin))
-        yield Nearest.among(examples, passes, -config.decision.sign * margin, lot, limit)
+        return Nearest.among(drawn[0], passes, -config.decision.sign * margin, drawn[1], limit)
+
+    return threaded(nearest, with_lots(batches, config.seed), threads())
 
 
 def reference_from(table: pa.Table, bundle: Bundle) -> Reference:

@@ -114,7 +114,7 @@ class Codebook:
         return lookups
 
     def text_indexes(self, states: NDArray[np.int16], codes: NDArray[np.intp]) -> NDArray[np.int32]:
-        """(code, row) indexes into `texts`, filled for `codes`. A mix of missing and special inputs is worded as missing."""
+        """(code, row) indexes into `texts`, filled for `codes`. Missing and special inputs together read as missing."""
         indexes = np.empty((len(self.wordings), states.shape[1]), np.int32)
         for code in codes:
             row, (usual, tables) = indexes[code], self._lookups[code]

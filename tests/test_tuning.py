@@ -137,7 +137,7 @@ def test_rows_are_binned_once_and_repeated_settings_are_fitted_once(book, monkey
     monkeypatch.setattr(xgb, "train", fits)
     tuned = sa.tune(book, config(tuning={"method": "random", "trials": 12, "space": {"max_depth": [1, 2, 3]}}))
     assert len(tuned.trials()) == 12
-    assert (binnings.call_count, fits.call_count) == (2 * 2, 3 + 1)  # two parts, for the search and the winner
+    assert (binnings.call_count, fits.call_count) == (1 + 1, 3 + 1)  # for the search and the winner
 
 
 def test_a_failed_trial_is_recorded_and_the_search_goes_on(spark, book):
@@ -166,6 +166,13 @@ def test_a_hyperband_that_runs_out_of_time_still_trains_on_the_whole_budget(book
         30,
         0.2,
     )
+
+
+def test_a_short_trials_rounds_are_scaled_to_the_winners_smaller_steps(book):
+    tuning = {"method": "hyperband", "max_minutes": 1e-6, "folds": 2, "space": {"max_depth": [2, 3]}}
+    tuned = sa.tune(book, config(model={"learning_rate": 0.05}, split={"validation": 0}, tuning=tuning))
+    assert tuned.trials()[["budget", "rounds"]].iloc[0].tolist() == [1, 1]  # at a rate of 0.4
+    assert (tuned.config.model.n_estimators, tuned.config.model.learning_rate) == (8, 0.05)
 
 
 def test_with_folds_and_no_validation_rows_the_winner_runs_its_folds_rounds(book):

@@ -18,18 +18,20 @@ BENCHMARKS = {
     "hyperband": ("tuning", "run_hyperband"),
     "training": ("scale", "run_training"),
     "mortgages": ("scale", "run_mortgages"),
-    "one_loan": ("latency", "run_loans"),
+    "one_loan": ("latency", "run_loans", "cases"),
     "start": ("latency", "run_start"),
     "nightly": ("nightly", "run_speed"),
     "memory": ("nightly", "run_memory"),
-    "interfaces": ("interfaces", "run", "kind"),
-    "jobs": ("interfaces", "run_jobs"),
+    "calls": ("interfaces", "run_calls", "cases", "sizes"),
+    "processes": ("interfaces", "run_processes", "cases", "sizes"),
+    "jobs": ("jobs", "run", "cases", "rows", "jobs"),
     "examples": ("examples", "run", "models", "seeds"),
     "loan_auc": ("loan_auc", "run", "seeds"),
     "workers": ("workers", "run", "seeds"),
     "ridge_reasons": ("network_reasons", "run_ridges", "seeds"),
     "ffnn_reasons": ("network_reasons", "run_ffnn", "seeds"),
 }
+_SIZES = ["one", "small", "large"]
 
 
 def _cell(value: object) -> str:
@@ -43,7 +45,10 @@ def main() -> None:
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(BENCHMARKS)}; all by default")
     parser.add_argument("--depths", nargs="+", type=int, default=[3, 4, 6, 8])
     parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2, 3])
-    parser.add_argument("--kind", default="xgboost")
+    parser.add_argument("--cases", nargs="+", default=[], help="as benchmarks/cases.py names them; all by default")
+    parser.add_argument("--sizes", nargs="+", default=_SIZES, choices=_SIZES)
+    parser.add_argument("--rows", nargs="+", type=int, default=[10_000])
+    parser.add_argument("--jobs", nargs="+", default=[], help="all by default")
     parser.add_argument("--models", nargs="+", default=["boosting", "stacking", "ffnn"])
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(BENCHMARKS):
@@ -53,8 +58,9 @@ def main() -> None:
         module, function, *options = BENCHMARKS[name]
         rows = getattr(import_module(f"benchmarks.{module}"), function)(*(getattr(arguments, each) for each in options))
         print(f"\n## {name}\n")
-        for cells in (rows[0], ["---"] * len(rows[0]), *(map(_cell, row.values()) for row in rows)):
-            print("|", " | ".join(cells), "|", flush=True)
+        for place, row in enumerate(rows):
+            for cells in (*([] if place else [row, ["---"] * len(row)]), map(_cell, row.values())):
+                print("|", " | ".join(cells), "|", flush=True)
 
 
 main()

@@ -1,10 +1,7 @@
 """Contributions of 100,000 rows on one thread, from a fitted booster to an array: parsing and tables included."""
 
-import contextlib
-import io
 from collections.abc import Callable
 from functools import partial
-from time import perf_counter
 
 import numpy as np
 import pandas as pd
@@ -14,19 +11,13 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks import workload
 from benchmarks.peers.woodelf_calls import WOODELF_CALLS
+from benchmarks.processes import timed
 from sparkml_axnn.predictor import Reference
 from sparkml_axnn.trees.explainer import TreeExplainer
 from sparkml_axnn.trees.xgboost_format import parse_booster
 
 N_ROWS = 100_000
 _SLOW_PEER_ROWS = {"pred_contribs": 2000, "shap": 50}
-
-
-def timed(call: Callable) -> tuple[float, np.ndarray]:
-    with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):  # progress bars
-        start = perf_counter()
-        result = call()
-        return perf_counter() - start, result
 
 
 def ours(booster: xgb.Booster, rows: pd.DataFrame, reference: pd.DataFrame | None) -> np.ndarray:

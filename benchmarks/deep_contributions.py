@@ -12,8 +12,9 @@ import xgboost as xgb
 from threadpoolctl import threadpool_limits
 
 from benchmarks import workload
-from benchmarks.contributions import N_ROWS, ours, rows_apart, slow_peers, timed
+from benchmarks.contributions import N_ROWS, ours, rows_apart, slow_peers
 from benchmarks.peers.woodelf_calls import explainer as woodelf  # Its other entry point needs 4^depth memory.
+from benchmarks.processes import timed
 
 DEPTH = 14
 _PEER_TREES, _SLOW_PEER_ROWS = 1, 1000

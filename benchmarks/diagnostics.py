@@ -12,7 +12,8 @@ from woodelf.pdp import woodelf_pdp, woodelf_pdp_joint
 
 import sparkml_axnn as sa
 from benchmarks import workload
-from benchmarks.contributions import N_ROWS, timed
+from benchmarks.contributions import N_ROWS
+from benchmarks.processes import timed
 from sparkml_axnn.engine import local
 
 _CALLS = {
@@ -30,7 +31,7 @@ def _ours(call, model: sa.Model, rows) -> float:
 
 @contextmanager
 def _one_thread():
-    with threadpool_limits(1), patch.object(local, "_THREADS", 1):
+    with threadpool_limits(1), patch.object(local, "cores", lambda: 1):
         yield
 
 

@@ -16,7 +16,7 @@ from sklearn.metrics import roc_auc_score
 
 import sparkml_axnn as sa
 from benchmarks import workload
-from benchmarks.contributions import timed
+from benchmarks.processes import timed
 from sparkml_axnn.engine.session import start_spark
 
 N_ROWS, N_TREES, DEPTH = 500_000, 50, 12

@@ -1,99 +1,78 @@
-"""Each interface on the demo book: categories, special values and text ids, and nothing was tuned on it."""
+"""Seconds to score with reasons through each interface, by case and size."""
 
-import sys
+from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 
-import numpy as np
 import pandas as pd
-import yaml
-from pyspark.sql import functions as F
+from pyspark.ml import PipelineModel
 
 import sparkml_axnn as sa
-from benchmarks.contributions import timed
-from benchmarks.nightly import seconds
+from benchmarks.cases import CASES, Case
+from benchmarks.processes import IN_TASKS, command, seconds, submitted, timed
 from benchmarks.workload import WORK
-from sparkml_axnn.config import load_config
-from sparkml_axnn.demo.book import make_loans
 from sparkml_axnn.engine.session import start_spark
+from sparkml_axnn.ml import CreditModel
 
-SIZES = (1, 10_000, 1_000_000)
-CONFIG, MODEL = WORK / "demo.yaml", WORK / "demo-model"
-_BIN = Path(sys.executable).parent
-
-
-def _book(n_rows: int, suffix: str) -> str:
-    path = WORK / f"book-{n_rows}.{suffix}"
-    if not path.exists():
-        loans = make_loans(np.arange(n_rows), seed=1)
-        loans.to_csv(path, index=False) if suffix == "csv" else loans.to_parquet(path, row_group_size=100_000)
-    return str(path)
+_SMALL, _MOST_SECONDS = 10_000, 30
 
 
-def _row(name: str, measure, sizes=SIZES) -> dict:
-    return {"seconds, by rows": name} | {
-        f"{n_rows:,}": measure(n_rows) if n_rows in sizes else None for n_rows in SIZES
+def _sizes(case: Case, model: sa.Model) -> dict[str, int]:
+    """Each is cut to what pandas scores in about `_MOST_SECONDS`, in powers of ten."""
+    loans, n_rows = pd.read_parquet(case.book.path(_SMALL)), 100
+    model.score(loans.head(1), contributions=True)
+    while (elapsed := timed(partial(model.score, loans.head(n_rows)))[0]) < 0.3 and n_rows < _SMALL:
+        n_rows *= 10
+    while elapsed * 10 <= _MOST_SECONDS / 3 and n_rows < case.book.large:
+        n_rows, elapsed = 10 * n_rows, 10 * elapsed
+    return {"one": 1, "small": min(_SMALL, n_rows), "large": min(case.book.large, n_rows)}
+
+
+def _calls(spark, case: Case, model: sa.Model, n_rows: int) -> dict[str, float]:
+    """In a warm process. Spark's read the files and write Parquet."""
+    spark.udf.register("score", model.udf())
+    inputs = ", ".join(model.inputs)
+    ways = {
+        "Spark": model.score,
+        "SQL UDF": lambda loans: spark.sql(f"SELECT loan_id, score(struct({inputs})) FROM {{loans}}", loans=loans),
+        "Pipeline": lambda loans: PipelineModel([CreditModel(model)]).transform(loans).select("loan_id", *outputs),
     }
+    outputs = [name for name in model.score(pd.read_parquet(case.book.path(1))) if name != "loan_id"]
+
+    def write(score, count: int) -> None:
+        score(spark.read.parquet(str(case.book.path(count)))).write.parquet(str(WORK / "peer-scores"), "overwrite")
+
+    figures = {"pandas": timed(partial(model.score, pd.read_parquet(case.book.path(n_rows))))[0]}
+    for name, score in ways.items():
+        write(score, 1)
+        figures[name] = timed(partial(write, score, n_rows))[0]
+    return figures
 
 
-def _process(launcher: list[str], suffix: str, out: Path, n_rows: int) -> float:
-    return seconds([*launcher, "--data", _book(n_rows, suffix), "--out", str(out), "--overwrite"])
+def _processes(case: Case, n_rows: int) -> dict[str, float]:
+    def options(suffix: str) -> list[object]:
+        return [case.model(), "--data", case.book.path(n_rows, suffix), "--out", WORK / "scores", "--overwrite"]
+
+    ways = {
+        "command": command("score", *options("parquet")),
+        "spark-submit": submitted("score", *options("parquet")),
+        "in tasks": submitted("score", *options("parquet"), *IN_TASKS),
+        "CSV": command("score", *options("csv")),
+    }
+    return {name: seconds(process) for name, process in ways.items()}
 
 
-def _warm(call) -> float:
-    call()
-    return timed(call)[0]
+def _table(measure, cases: list[str], sizes: list[str]) -> Iterator[dict]:
+    for name in cases:
+        model = sa.load(CASES[name].model())
+        for n_rows in sorted({count for size, count in _sizes(CASES[name], model).items() if size in sizes}):
+            yield {"case": name, "rows": f"{n_rows:,}"} | measure(CASES[name], model, n_rows)
 
 
-def run(kind: str) -> list[dict]:
-    config = load_config("conf/demo.yaml").given()
-    WORK.mkdir(exist_ok=True)
-    CONFIG.write_text(yaml.safe_dump(config if kind == "xgboost" else config | {"model": {"kind": kind}}))
-    command, submit, scores = str(_BIN / "sparkml-axnn"), str(_BIN / "spark-submit"), WORK / "scores"
-    rows = [
-        _row("train: command", partial(_process, [command, "train", str(CONFIG)], "parquet", MODEL), SIZES[1:]),
-        _row(
-            "train: pandas",
-            lambda n: timed(partial(sa.train, pd.read_parquet(_book(n, "parquet")), CONFIG))[0],
-            SIZES[1:],
-        ),
-        _row("score: command", partial(_process, [command, "score", str(MODEL)], "parquet", scores)),
-        _row("score: command, CSV", partial(_process, [command, "score", str(MODEL)], "csv", scores)),
-        _row("score: spark-submit", partial(_process, [submit, "jobs/score.py", str(MODEL)], "parquet", scores)),
-    ]
-    model = sa.load(MODEL)
-    rows.append(_row("score: pandas", lambda n: _warm(partial(model.score, pd.read_parquet(_book(n, "parquet"))))))
+def run_calls(cases: list[str], sizes: list[str]) -> Iterator[dict]:
     spark = start_spark()
-
-    def on_spark(score, n_rows: int) -> float:
-        writer = score(spark.read.parquet(_book(n_rows, "parquet"))).write.mode("overwrite")
-        return _warm(partial(writer.parquet, str(WORK / "peer-scores")))
-
-    def by_udf(loans):
-        return loans.select("loan_id", "state", model.udf()(F.struct(*model.inputs)).alias("result"))
-
-    rows += [
-        _row("score: Spark DataFrame", partial(on_spark, model.score)),
-        _row("score: UDF", partial(on_spark, by_udf)),
-    ]
+    yield from _table(partial(_calls, spark), cases or list(CASES), sizes)
     spark.stop()
-    return rows
 
 
-def run_jobs() -> list[dict]:
-    """The slower commands, whole, under default settings."""
-    config, command, table = load_config("conf/demo.yaml").given(), str(_BIN / "sparkml-axnn"), []
-    WORK.mkdir(exist_ok=True)
-    forest, search = WORK / "forest.yaml", WORK / "search.yaml"
-    forest.write_text(yaml.safe_dump(config | {"model": {"kind": "random_forest"}}))
-    search.write_text(yaml.safe_dump(config | {"tuning": {"trials": 6}}))
-    jobs = {
-        "train a forest": (["train", str(forest)], WORK / "forest-model"),
-        "score with it": (["score", str(WORK / "forest-model")], WORK / "scores"),
-        "tune XGBoost, 6 trials": (["tune", str(search)], MODEL),
-        "explain the winner": (["explain", str(MODEL)], WORK / "explanations"),
-    }
-    for n_rows in (2000, 100_000):
-        times = {f"{name}, s": _process([command, *job], "parquet", out, n_rows) for name, (job, out) in jobs.items()}
-        table.append({"rows": f"{n_rows:,}"} | times)
-    return table
+def run_processes(cases: list[str], sizes: list[str]) -> Iterator[dict]:
+    return _table(lambda case, _, n_rows: _processes(case, n_rows), cases or list(CASES), sizes)

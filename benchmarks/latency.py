@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import timeit
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
@@ -10,10 +11,9 @@ import pandas as pd
 
 import sparkml_axnn as sa
 from benchmarks import workload
+from benchmarks.cases import CASES
 from benchmarks.nightly import model_folder
 from benchmarks.workload import WORK
-from sparkml_axnn.config import load_config
-from sparkml_axnn.demo.book import make_loans
 
 _FIRST_ROW = "import sys, pandas, sparkml_axnn as sa; sa.load(sys.argv[1]).score(pandas.read_parquet(sys.argv[2]))"
 
@@ -39,15 +39,12 @@ def _row(name: str, model: sa.Model, loans: pd.DataFrame) -> dict:
     }
 
 
-def run_loans() -> list[dict]:
+def run_loans(cases: list[str]) -> Iterator[dict]:
     """Each call is on another loan that gets reasons."""
-    wide = workload.loans(300, seed=1).reset_index(names="loan_id")
-    table = [_row("300 trees of depth 6, 54 features", sa.load(model_folder("population")), wide)]
-    config, book = load_config("conf/demo.yaml").given(), make_loans(np.arange(20_000))
-    for kind in ("xgboost", "logistic", "axnn", "ffnn", "random_forest"):
-        model = sa.train(book, config | {"model": {"kind": kind}})
-        table.append(_row(f"{kind}, demo", model, make_loans(np.arange(300), seed=1)))
-    return table
+    loans = workload.loans(300, seed=1).reset_index(names="loan_id")
+    yield _row("300 trees of depth 6, 54 features", sa.load(model_folder("population")), loans)
+    for name in cases or CASES:
+        yield _row(name, sa.load(CASES[name].model()), pd.read_parquet(CASES[name].book.path(100)))
 
 
 def run_start() -> list[dict]:

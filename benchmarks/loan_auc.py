@@ -9,7 +9,7 @@ from sklearn.metrics import roc_auc_score
 
 import sparkml_axnn as sa
 from benchmarks.books import books, with_parts
-from benchmarks.contributions import timed
+from benchmarks.processes import timed
 
 _KINDS = ("axnn", "xgboost", "ffnn", "logistic")
 

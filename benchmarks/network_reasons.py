@@ -13,7 +13,7 @@ from scipy.special import expit
 from threadpoolctl import threadpool_limits
 
 import sparkml_axnn as sa
-from benchmarks.contributions import timed
+from benchmarks.processes import timed
 from sparkml_axnn.bundle import Bundle
 from sparkml_axnn.config import load_config
 from sparkml_axnn.demo.book import make_loans

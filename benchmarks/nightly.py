@@ -1,7 +1,6 @@
 """The whole `score` process, from its start to its exit, on all cores, with reasons for every loan."""
 
 import subprocess
-import sys
 import time
 from contextlib import suppress
 from functools import partial
@@ -13,14 +12,13 @@ import psutil
 
 import sparkml_axnn as sa
 from benchmarks import workload
-from benchmarks.contributions import timed
 from benchmarks.peers.woodelf_calls import WOODELF_CALLS
+from benchmarks.processes import IN_TASKS, command, module, seconds, timed
 from benchmarks.workload import WORK
 
 N_ROWS, DEPTH = 2_000_000, 6
 _XGBOOST_ROWS = (2000, 200_000)  # The first measures its start-up.
 _WOODELF_BATCHES = (25_000, 50_000, 125_000, 250_000, 500_000)
-LOG = WORK / "last-command.log"
 BOOSTER, REFERENCE = WORK / f"depth-{DEPTH}.json", WORK / "reference.parquet"
 
 
@@ -39,22 +37,14 @@ def model_folder(reference: str | dict) -> Path:
     return WORK / "model"
 
 
-def _command(*arguments: object) -> list[str]:
-    return [sys.executable, "-m", *map(str, arguments)]
+def _score(model: Path, data: Path, *options: str) -> list[str]:
+    return command("score", model, "--data", data, "--out", WORK / "scores", "--overwrite", *options)
 
 
-def _score(model: Path, data: Path) -> list[str]:
-    return _command("sparkml_axnn", "score", model, "--data", data, "--out", WORK / "scores", "--overwrite")
-
-
-def seconds(command: list[str]) -> float:
-    with LOG.open("w") as log:
-        return timed(partial(subprocess.run, command, check=True, stdout=log, stderr=log))[0]
-
-
-def _our_seconds(reference: str | dict) -> float:
-    command = _score(model_folder(reference), workload.portfolio(N_ROWS))
-    return float(np.median([seconds(command) for _ in range(3)]))
+def _our_seconds(reference: str | dict) -> dict[str, float]:
+    score = partial(_score, model_folder(reference), workload.portfolio(N_ROWS))
+    ways = {"ours": score(), "ours in tasks": score(*IN_TASKS)}
+    return {name: float(np.median([seconds(process) for _ in range(3)])) for name, process in ways.items()}
 
 
 def _best_woodelf_settings() -> tuple[str, int]:
@@ -75,21 +65,22 @@ def _check_same_reasons(peer_output: Path) -> None:
     assert np.mean(np.abs(gaps) > 1e-4) < 1e-4  # Woodelf misroutes a value that is one float32 step below a threshold.
 
 
-def _row(peer: str, peer_seconds: float, our_seconds: float) -> dict:
-    return {"peer": peer, "peer, s": peer_seconds, "ours, s": our_seconds, "ratio": peer_seconds / our_seconds}
+def _row(peer: str, peer_seconds: float, ours: dict[str, float]) -> dict:
+    ratios = {f"ratio to {name}": peer_seconds / own for name, own in ours.items()}
+    return {"peer": peer, "peer, s": peer_seconds} | {f"{name}, s": own for name, own in ours.items()} | ratios
 
 
 def run_speed() -> list[dict]:
     out, our_seconds = WORK / "peer-scores", _our_seconds({"file": str(REFERENCE)})
     entry, batch = _best_woodelf_settings()
     woodelf = seconds(
-        _command("benchmarks.peers.woodelf_job", BOOSTER, workload.portfolio(N_ROWS), out, REFERENCE, entry, batch)
+        module("benchmarks.peers.woodelf_job", BOOSTER, workload.portfolio(N_ROWS), out, REFERENCE, entry, batch)
     )
     _check_same_reasons(out)
 
     few, many = _XGBOOST_ROWS
     start_up, longer = (
-        seconds(_command("benchmarks.peers.xgboost_job", BOOSTER, workload.portfolio(n), out)) for n in (few, many)
+        seconds(module("benchmarks.peers.xgboost_job", BOOSTER, workload.portfolio(n), out)) for n in (few, many)
     )
     scaled = start_up + (longer - start_up) * (N_ROWS - few) / (many - few)
     return [
@@ -102,10 +93,10 @@ def run_speed() -> list[dict]:
     ]
 
 
-def _peak_worker_bytes(command: list[str]) -> int:
+def _peak_worker_bytes(arguments: list[str]) -> int:
     """The kernel's own high-water mark of resident memory, so that polling misses no spike. Linux only."""
     peak = 0
-    process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    process = psutil.Popen(arguments, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     while process.poll() is None:
         with suppress(psutil.Error, OSError, IndexError):  # A process can end while it is being read.
             for child in process.children(recursive=True):
@@ -114,13 +105,13 @@ def _peak_worker_bytes(command: list[str]) -> int:
                     peak = max(peak, 1024 * int(status.split("VmHWM:")[1].split()[0]))
         time.sleep(0.2)
     if process.returncode or not peak:
-        raise RuntimeError(f"No worker was measured: {' '.join(command)}")
+        raise RuntimeError(f"No worker was measured: {' '.join(arguments)}")
     return peak
 
 
 def run_memory() -> list[dict]:
     model, results = model_folder({"file": str(REFERENCE)}), []
     for n_rows in (1_000_000, 10_000_000):
-        elapsed, peak = timed(partial(_peak_worker_bytes, _score(model, workload.portfolio(n_rows))))
+        elapsed, peak = timed(partial(_peak_worker_bytes, _score(model, workload.portfolio(n_rows), *IN_TASKS)))
         results.append({"rows": f"{n_rows:,}", "peak of a Python worker, MB": peak / 1e6, "whole process, s": elapsed})
     return results

@@ -12,7 +12,7 @@ from xgboost.spark import SparkXGBClassifier
 
 import sparkml_axnn as sa
 from benchmarks import workload
-from benchmarks.contributions import timed
+from benchmarks.processes import timed
 from sparkml_axnn.engine.session import start_spark
 
 N_ROWS, VALIDATION = 500_000, 0.25

@@ -11,7 +11,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from sparkml_axnn.config import ConfigSource, load_config
-from sparkml_axnn.config.kinds import KINDS
+from sparkml_axnn.config.kinds import KINDS, settings_class
 from sparkml_axnn.engine import rows_of
 from sparkml_axnn.errors import InputError, suggestion
 from sparkml_axnn.examples.carrying import carried_names, check_inputs
@@ -19,7 +19,7 @@ from sparkml_axnn.io.remote_stores import Hadoop
 from sparkml_axnn.model import Model, load, train
 from sparkml_axnn.scoring.scorer import Scorer
 
-_SETTINGS = list(dict.fromkeys(name for kind in KINDS.values() for name in kind.model_fields))
+_SETTINGS = list(dict.fromkeys(name for kind in KINDS for name in settings_class(kind).model_fields))
 _LOTS = re.compile(r"(CrossValidator|TrainValidationSplit)_\w+_rand")
 _FOR_EVALUATORS = ("prediction", "probability", "rawPrediction")
 

@@ -6,12 +6,13 @@ import pytest
 
 import sparkml_axnn as sa
 from sparkml_axnn.config.sections import Csv
+from sparkml_axnn.io.formats import Request
 from sparkml_axnn.io.reading import read_rows
 from tests.books import assert_same_scores, bare, config, write_config
 
 
 def read(spark, path, **options):
-    return read_rows(spark, str(path), Csv(**options), known=["id"], verbatim=["id"])
+    return read_rows(spark, str(path), Request(Csv(**options), known=["id"], verbatim=["id"]))
 
 
 def cells(rows):

@@ -4,10 +4,6 @@ import pytest
 from pyspark.sql import functions as F
 
 import sparkml_axnn as sa
-from sparkml_axnn.config.sections import Csv
-from sparkml_axnn.engine.spark import SparkRows
-from sparkml_axnn.io.reading import read_rows
-from sparkml_axnn.training.train import train_bundle
 from tests.books import bare, config, make_book, to_spark
 
 
@@ -68,20 +64,3 @@ def test_an_embedded_run_trains_and_explains_in_this_process_as_pandas_does(in_p
     model = sa.train(frame, settings)
     assert (model.model_id, model.manifest["training"]["workers"]) == (expected.model_id, 1)
     pd.testing.assert_frame_equal(sa.permutation_importance(model, frame), sa.permutation_importance(model, book))
-
-
-@pytest.mark.parametrize("layout", ["plain", "partitioned", "filtered", "damaged"])
-def test_an_embedded_run_reads_parquet_itself_only_where_spark_would_give_the_same(
-    in_process, book, model, tmp_path, layout
-):
-    rows = pd.concat([book, book.head(50).assign(fico=1)]) if layout == "filtered" else book
-    rows.to_parquet(
-        path := tmp_path / "a b%.parquet", partition_cols=["product"] if layout == "partitioned" else None, index=False
-    )
-    if layout == "damaged":
-        path.write_bytes(b"PAR1" + bytes(5000) + path.read_bytes()[5004:])
-    source = read_rows(in_process, str(path), Csv())
-    source = source.where("fico != 1") if layout == "filtered" else source
-    assert isinstance(source.for_passes(list(book), 1), SparkRows) == (layout != "plain")
-    if layout != "damaged":
-        assert train_bundle(source, model.config.settled(features=model.features)).model_id == model.model_id

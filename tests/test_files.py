@@ -14,6 +14,7 @@ from pyspark.sql import functions as F
 import sparkml_axnn as sa
 from sparkml_axnn.config.sections import Csv
 from sparkml_axnn.features.dates import day_number, to_days
+from sparkml_axnn.io.formats import Request
 from sparkml_axnn.io.reading import read_rows
 from tests.books import assert_same_scores, bare, config, to_spark, write_config
 from tests.test_csv import cells
@@ -23,7 +24,7 @@ NAMES = {"columns": CLEAN[0]}
 
 
 def read(spark, path, **options):
-    return read_rows(spark, str(path), Csv(**options), known=["rate"], verbatim=["id"])
+    return read_rows(spark, str(path), Request(Csv(**options), known=["rate"], verbatim=["id"]))
 
 
 @pytest.mark.parametrize(

@@ -92,8 +92,7 @@ def train(
     from sparkml_axnn.bundle.files import RULES
     from sparkml_axnn.training.train import train_bundle
 
-    context.check_cluster(settings)
-    bundle = train_bundle(*context.development(settings, out))
+    bundle = train_bundle(*context.development(settings, out, fits=True))
     _save(bundle, out, overwrite)
     if RULES in bundle.native_files:
         print(bundle.native_files[RULES].decode())
@@ -121,8 +120,7 @@ def tune(
     from sparkml_axnn.tuning.journal import Journal, journal_beside
 
     journal = Journal(journal_beside(context.locate(out)))
-    context.check_cluster(settings)
-    bundle = tune_bundle(*context.development(settings, out), journal)
+    bundle = tune_bundle(*context.development(settings, out, fits=True), journal)
     _save(bundle, out, overwrite)
     journal.remove()
     display.show_settings("Winner", bundle.config.given()["model"])
@@ -200,7 +198,7 @@ def score(
     with_inputs: Annotated[
         bool, Option("--with-inputs", help="Keep the model's inputs, so that `verify` can recompute.")
     ] = False,
-    file_format: Annotated[Format, Option("--format", help="The format of the scores.")] = Format.parquet,
+    file_format: Annotated[Format, Option("--format", help="The format of the scores.")] = Format["parquet"],
     where: Where = None,
     overwrite: Overwrite = False,
     master: Master = None,
@@ -212,7 +210,7 @@ def score(
     context = Context(master, conf)
     bundle = context.load(model).bundle
     record = score_and_publish(
-        context.spark, bundle, data, out, where=where, file_format=file_format.value,
+        context.launcher, bundle, data, out, where=where, file_format=file_format.value,
         contributions=contributions, with_inputs=with_inputs, overwrite=overwrite, protected=[context.locate(model)],
     )  # fmt: skip
     display.show_counts(f"Scores in {out}", record["rows"])
@@ -234,7 +232,7 @@ def verify(
 
     context = Context(master, conf)
     bundle = context.load(model).bundle
-    findings = verify_scores(context.spark, bundle, scores, loan_id or [])
+    findings = verify_scores(context.launcher, bundle, scores, loan_id or [])
     for loan in findings.loans:
         display.show_loan(loan, bundle.config.data.id)
     print(f"Verified against model {bundle.model_id}: {findings.rows:,} of {findings.rows:,} rows match.")
@@ -256,7 +254,7 @@ def demo(
     from sparkml_axnn.demo.run import REPORT, run_demo
 
     context = Context(master, conf)
-    model, loans, document = run_demo(context.spark, rows, context.locate(out), overwrite=overwrite)
+    model, loans, document = run_demo(context.launcher, rows, context.locate(out), overwrite=overwrite)
     display.show_metrics(model.metrics)
     for loan in loans:
         display.show_loan(loan, model.config.data.id)

@@ -1,6 +1,5 @@
 """What commands do around their job: start Spark, open the data, guard the output."""
 
-import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,14 +7,14 @@ from typing import TYPE_CHECKING
 
 from sparkml_axnn.config import Config, load_config
 from sparkml_axnn.errors import InputError
+from sparkml_axnn.io.formats import Request
 from sparkml_axnn.io.publishing import check_destination
 from sparkml_axnn.io.store import Location, locate, needs_spark
 
 if TYPE_CHECKING:
-    from pyspark.sql import SparkSession
-
     from sparkml_axnn.bundle import Bundle
-    from sparkml_axnn.engine.spark import SparkRows
+    from sparkml_axnn.engine import Rows
+    from sparkml_axnn.engine.launcher import Launcher
     from sparkml_axnn.model import Model
 
 
@@ -25,9 +24,8 @@ class Context:
     conf: Sequence[str] | None
 
     @cached_property
-    def spark(self) -> "SparkSession":
-        from sparkml_axnn.engine.preflight import check_packages
-        from sparkml_axnn.engine.session import start_spark
+    def launcher(self) -> "Launcher":
+        from sparkml_axnn.engine.launcher import Launcher
 
         if (self.master or "").startswith("sc:"):
             raise InputError(
@@ -35,18 +33,11 @@ class Context:
             )
         if malformed := [setting for setting in self.conf or () if "=" not in setting]:
             raise InputError(f"--conf takes KEY=VALUE, but got '{malformed[0]}'.")
-        spark = start_spark(self.master, dict(setting.split("=", 1) for setting in self.conf or ()))
-        for echo in (
-            "DataFrameQueryContextLogger",
-            "SQLQueryContextLogger",
-        ):  # PySpark logs there each error that it raises.
-            logging.getLogger(echo).disabled = True
-        check_packages(spark)
-        return spark
+        return Launcher(self.master, dict(setting.split("=", 1) for setting in self.conf or ()))
 
     def locate(self, path: str) -> Location:
         if needs_spark(path):
-            _ = self.spark
+            _ = self.launcher.spark
         return locate(path)
 
     def load(self, path: str) -> "Model":
@@ -62,16 +53,14 @@ class Context:
             for name, path in zip(names, paths, strict=True)
         }
 
-    def portfolio(
-        self, data: str, where: str | None, bundles: Iterable["Bundle"]
-    ) -> tuple["SparkRows", list[Location]]:
+    def portfolio(self, data: str, where: str | None, bundles: Iterable["Bundle"]) -> tuple["Rows", list[Location]]:
         """Its rows, read as the first model's config says, and the places that no output may overlap."""
-        from sparkml_axnn.io.reading import files_read, read_rows, source_locations
+        from sparkml_axnn.io.reading import open_rows
 
         first, *others = bundles
         config, inputs = first.config, [name for own in (first, *others) for name in own.inputs]
-        rows = read_rows(self.spark, data, config.data.csv, known=inputs, verbatim=config.code_columns(inputs))
-        return rows.where(where) if where else rows, [*source_locations(data), *files_read(rows)]
+        rows, places = open_rows(self.launcher, data, Request(config.data.csv, inputs, config.code_columns(inputs)))
+        return rows.where(where) if where else rows, places
 
     def check_model_output(self, out: str, overwrite: bool, reads: Sequence[str] = ()) -> None:
         from sparkml_axnn.model import MODEL_FOLDER
@@ -80,30 +69,25 @@ class Context:
             self.locate(out), MODEL_FOLDER, overwrite=overwrite, inputs=[self.locate(path) for path in reads]
         )
 
-    def development(self, config: Config, out: str) -> tuple["SparkRows", Config]:
+    def development(self, config: Config, out: str, *, fits: bool = False) -> tuple["Rows", Config]:
         """The rows, and the config with any decimal mark that they showed, so that scoring does not guess again."""
+        from sparkml_axnn.engine.preflight import check_cluster
         from sparkml_axnn.features.roles import known_columns
-        from sparkml_axnn.io.reading import read_rows, source_locations
+        from sparkml_axnn.io.reading import open_rows
+        from sparkml_axnn.model import MODEL_FOLDER
 
-        data = config.data
+        data, compute = config.data, config.compute
         if data.path is None:
             raise InputError("There is no data to read: pass --data, or set data.path in the config.")
-        rows = read_rows(
-            self.spark,
-            data.path,
-            data.csv,
-            known=known_columns(config),
-            verbatim=config.code_columns(data.features or []),
-        )
-        self.check_model_output(out, True, [location.path for location in source_locations(data.path)])
-        return rows, config.settled(
-            csv=rows.csv.model_dump(exclude_unset=True)
-        ) if rows.csv and rows.csv != data.csv else config
-
-    def check_cluster(self, config: Config) -> None:
-        from sparkml_axnn.engine.preflight import check_cluster
-
-        check_cluster(self.spark, config)
+        needs_tasks = fits and (compute.workers not in ("auto", 1) or compute.device != "cpu" or not self.launcher.host)
+        if needs_tasks:
+            check_cluster(self.launcher.spark, config)
+        request = Request(data.csv, known_columns(config), config.code_columns(data.features or []))
+        rows, places = open_rows(self.launcher, data.path, request)
+        check_destination(self.locate(out), MODEL_FOLDER, overwrite=True, inputs=places)
+        if rows.csv and rows.csv != data.csv:
+            config = config.settled(csv=rows.csv.model_dump(exclude_unset=True))
+        return rows.in_spark() if needs_tasks else rows, config
 
 
 def with_data(config: Config, path: str | None, where: str | None) -> Config:

@@ -32,7 +32,7 @@ def init(
     from sparkml_axnn.drafting.opening import open_data
     from sparkml_axnn.drafting.text import as_yaml
 
-    rows, target = open_data(Context(master, conf).spark, data, target, ids or [], options)
+    rows, target = open_data(Context(master, conf).launcher, data, target, ids or [], options)
     csv = rows.csv and rows.csv.model_dump(exclude_defaults=True)
     given: dict[str, Any] = {"path": data, "csv": csv, "where": where, "target": target, "bad": bad, "good": good}
     print(as_yaml(draft_config(rows, {key: value for key, value in given.items() if value}, ids or [])))

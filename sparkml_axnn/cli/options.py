@@ -5,11 +5,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from sparkml_axnn.io.formats import FORMATS
 
-class Format(StrEnum):
-    parquet = "parquet"
-    orc = "orc"
-    csv = "csv"
+Format = StrEnum("Format", list(FORMATS))  # type: ignore[misc]
 
 
 class Scale(StrEnum):

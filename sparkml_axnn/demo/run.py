@@ -7,15 +7,16 @@ from importlib.util import find_spec
 from typing import Any
 
 import yaml
-from pyspark.sql import SparkSession
 
 from sparkml_axnn.bundle import Bundle
 from sparkml_axnn.config import Config, load_config
 from sparkml_axnn.demo.book import loan_book
 from sparkml_axnn.engine import Rows
+from sparkml_axnn.engine.launcher import Launcher
 from sparkml_axnn.examples.encoded import encoded_examples
+from sparkml_axnn.io.formats import Request
 from sparkml_axnn.io.publishing import FolderKind, check_destination, publishing
-from sparkml_axnn.io.reading import literal, read_rows
+from sparkml_axnn.io.reading import literal, open_rows
 from sparkml_axnn.io.store import Location
 from sparkml_axnn.model import MODEL_FOLDER, Model
 from sparkml_axnn.reporting.document import Report, report_files
@@ -38,7 +39,7 @@ _CHALLENGERS: dict[str, dict[str, Any]] = {
 
 
 def run_demo(
-    spark: SparkSession, n_rows: int, folder: Location, *, overwrite: bool
+    launcher: Launcher, n_rows: int, folder: Location, *, overwrite: bool
 ) -> tuple[Model, list[dict[str, Any]], Report]:
     """Returns the champion, a few loans with their reasons, and the report."""
     loans, scores = folder / "loans", folder / "scores"
@@ -52,23 +53,23 @@ def run_demo(
     report_files(folder / REPORT, overwrite=overwrite)
     log.info("Making %s loans in %s.", f"{n_rows:,}", loans)
     with publishing(loans, _LOANS_FOLDER, overwrite=overwrite) as staged:
-        loan_book(spark, n_rows).write.parquet(staged.uri)
+        loan_book(launcher.spark, n_rows).write.parquet(staged.uri)
         (staged / _LOANS_FOLDER.marker).write(json.dumps({"rows": n_rows, **provenance()}).encode())
 
     text = files(__package__).joinpath(_CONFIG).read_text().replace(_DEFAULT_PATH, json.dumps(loans.path))
     if not (folder / _CONFIG).exists():  # The user may have edited it.
         (folder / _CONFIG).write(text.encode())
     configs = _configs(yaml.safe_load(text))
-    rows = read_rows(spark, loans.path, configs["xgboost"].data.csv)
+    rows = open_rows(launcher, loans.path, Request(configs["xgboost"].data.csv)).rows
     bundles = _trained(rows, configs)
     for name, bundle in bundles.items():
         Model(bundle).save(homes[name].path, overwrite=overwrite)
     log.info("Scoring into %s.", scores)
-    score_and_publish(spark, bundles["xgboost"], loans.path, scores.path, with_inputs=True, overwrite=overwrite)
+    score_and_publish(launcher, bundles["xgboost"], loans.path, scores.path, with_inputs=True, overwrite=overwrite)
     report = make_report(rows, bundles, ReportSettings(), {"path": loans.path, "where": None})
     report.save((folder / REPORT).path, overwrite=overwrite)
 
-    scored = spark.read.parquet(literal(scores.uri))
+    scored = launcher.spark.read.parquet(literal(scores.uri))
     shown = scored.where("adverse").head(3) + scored.where("status = 'no_score'").head(1)
     return Model(bundles["xgboost"]), [loan.asDict() for loan in shown], report
 

@@ -1,16 +1,15 @@
-"""Bring rows out of an embedded Spark, as files that this process maps into memory."""
+"""Work in this process in place of an embedded Spark's tasks, on files that it maps into memory."""
 
+import mmap
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain
-from pathlib import Path
-from typing import Any
+from typing import IO
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 from pyspark import SparkFiles
 from pyspark.sql import SparkSession
 
@@ -20,91 +19,71 @@ from sparkml_axnn.engine.copies import on_copies
 from sparkml_axnn.engine.local import LocalRows
 from sparkml_axnn.engine.pools import Pool
 from sparkml_axnn.engine.rows import Batches, Rows, Worker
-from sparkml_axnn.engine.sorting import in_buckets, sorted_buckets
+from sparkml_axnn.engine.sorting import in_buckets
+
+
+@dataclass(frozen=True)
+class Host:
+    """What such work takes from that Spark, which starts only if `spark` is called."""
+
+    threads: int
+    folder: str | None  # for temporary files
+    spark: Callable[[], SparkSession]
+
+    @classmethod
+    def of(cls, spark: SparkSession) -> "Host":
+        threads = (task_slots(spark) or 1) * int(spark.conf.get("spark.task.cpus", "1") or 1)
+        return cls(threads, SparkFiles.getRootDirectory(), lambda: spark)
+
+    def holding(self, batches: Sequence[pa.RecordBatch], schema: pa.Schema, *, untyped: bool = False) -> "EmbeddedRows":
+        columns = pa.Table.from_batches(batches, schema).columns
+        return EmbeddedRows(schema.names, columns, worker=Worker(threads=self.threads), host=self, untyped=untyped)
 
 
 @dataclass
 class EmbeddedRows(LocalRows):
     """What is made of them goes to files too, so memory does not limit their number."""
 
-    spark: Any = None
+    host: Host = field(kw_only=True)
     untyped: bool = False
 
     def stored(self, batches: Batches, schema: pa.Schema) -> list[pa.RecordBatch]:
-        with _folder() as folder:
-            return _mapped(_written(folder, schema, batches))
+        with tempfile.TemporaryFile(dir=self.host.folder) as file:  # It has no name, so a killed run leaves nothing.
+            _write(file, schema, batches)
+            return _mapped(file)
 
-    def plan_workers(self, compute: Compute, useful: int) -> int:
+    def plan_slots(self, compute: Compute, useful: int) -> int:
         """A search still runs its trials side by side as Spark's tasks."""
-        return plan_workers(self.spark, compute, useful)
+        return plan_workers(self.host.spark(), compute, useful)
 
     def side_by_side(self, slots: int) -> AbstractContextManager[Pool]:
-        return on_copies(self.spark, self._table, slots) if slots > 1 else super().side_by_side(slots)
-
-
-def _holding(rows: Rows, spark: SparkSession) -> EmbeddedRows:
-    threads = (task_slots(spark) or 1) * int(spark.conf.get("spark.task.cpus", "1") or 1)
-    return EmbeddedRows(rows.columns, [], None, Worker(threads=threads), spark, rows.untyped)
-
-
-def read_directly(rows: Rows, spark: SparkSession, files: Sequence[str], names: Sequence[str]) -> EmbeddedRows | None:
-    """The columns `names` of local Parquet files, where each file stores them just as Spark would deliver them.
-
-    Spark would take the columns apart into rows, and put them together again for Python.
-    """
-    brought, schema = _holding(rows, spark), rows.schema
-    stored = pa.schema(list(zip(names, schema.types, strict=True)))
-    try:
-        if any(pa.types.is_timestamp(kind) for kind in schema.types) or not all(
-            _stores(file, stored) for file in files
-        ):
-            return None
-        batches = (
-            batch
-            for file in files
-            for batch in pq.ParquetFile(file, page_checksum_verification=True).iter_batches(columns=list(names))
-        )
-        kept = brought.stored(
-            (pa.record_batch(batch.select(names).columns, schema=schema) for batch in batches), schema
-        )
-    except (pa.ArrowException, OSError):  # Spark names the damaged file.
-        return None
-    return replace(brought, data=pa.Table.from_batches(kept, schema).columns)
-
-
-def _stores(file: str, wanted: pa.Schema) -> bool:
-    found = {(field.name, field.type) for field in pq.read_schema(file)}
-    return all((field.name, field.type) in found and "." not in field.name for field in wanted)
+        return on_copies(self.host.spark(), self._table, slots) if slots > 1 else super().side_by_side(slots)
 
 
 def brought_in(rows: Rows, spark: SparkSession, order: Sequence[str] = ()) -> EmbeddedRows:
-    with _folder() as folder:
-        names = rows.fold_partitions(partial(_spill, folder, order)) or []
-        pieces = [batch for name in names for batch in _mapped(name)]
-    schema, brought = pieces[0].schema if pieces else rows.schema, _holding(rows, spark)
-    if order and brought.worker:
-        pieces = brought.stored(sorted_buckets(pieces, order, brought.worker.threads), schema)
-    return replace(brought, data=pa.Table.from_batches(pieces, schema).columns)
-
-
-def _folder() -> tempfile.TemporaryDirectory[str]:
-    """Files are unlinked once they are mapped. Spark removes the folder above when it stops."""
-    return tempfile.TemporaryDirectory(dir=SparkFiles.getRootDirectory())
+    host, pieces = Host.of(spark), []
+    with tempfile.TemporaryDirectory(dir=host.folder) as folder:
+        for name in rows.fold_partitions(partial(_spill, folder, order)) or []:
+            with open(name, "rb") as file:
+                pieces += _mapped(file)
+    brought = host.holding(pieces, pieces[0].schema if pieces else rows.schema, untyped=rows.untyped)
+    return brought.merged(pieces, order) if order else brought
 
 
 def _spill(folder: str, order: Sequence[str], batches: Batches) -> Iterator[list[str]]:
     if (first := next(batches, None)) is not None:
         whole = chain([first], batches)
-        yield [_written(folder, first.schema, in_buckets(whole, order[0]) if order else whole)]
+        with tempfile.NamedTemporaryFile(dir=folder, delete=False) as file:
+            _write(file, first.schema, in_buckets(whole, order[0]) if order else whole)
+        yield [file.name]
 
 
-def _written(folder: str, schema: pa.Schema, batches: Batches) -> str:
-    name = str(Path(tempfile.mkdtemp(dir=folder)) / "rows.arrow")
-    with pa.ipc.new_stream(name, schema) as writer:
+def _write(file: IO[bytes], schema: pa.Schema, batches: Batches) -> None:
+    with pa.ipc.new_stream(file, schema) as writer:
         for batch in batches:
             writer.write_batch(batch)
-    return name
+    file.flush()
 
 
-def _mapped(name: str) -> list[pa.RecordBatch]:
-    return list(pa.ipc.open_stream(pa.memory_map(name)))
+def _mapped(file: IO[bytes]) -> list[pa.RecordBatch]:
+    return list(pa.ipc.open_stream(pa.py_buffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))))

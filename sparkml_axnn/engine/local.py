@@ -3,10 +3,9 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, Self
 
-import numba
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -18,8 +17,14 @@ from sparkml_axnn.engine.rows import Batches, Result, Rows, Summary, Worker, thr
 from sparkml_axnn.engine.sorting import in_buckets, sorted_buckets
 from sparkml_axnn.errors import InputError
 
-_BATCH_ROWS = 1 << 14
-_THREADS: int = numba.config.NUMBA_NUM_THREADS
+BATCH_ROWS = 1 << 14
+
+
+@cache
+def cores() -> int:
+    from joblib import cpu_count  # Unlike the standard library's, it heeds a container's quota.
+
+    return int(cpu_count())
 
 
 def to_arrow(column: pd.Series | pa.ChunkedArray) -> pa.ChunkedArray:
@@ -37,7 +42,7 @@ def _own_values(column: pd.Series | pa.ChunkedArray) -> Any:
         return column.to_numpy(copy=True) if isinstance(column.dtype, np.dtype) else column.array.copy()
     if column.type == pa.bool_():
         return pd.arrays.BooleanArray(np.array(column.fill_null(False), np.bool_), np.array(column.is_null(), np.bool_))
-    if column.type == pa.string() and len(column) > _BATCH_ROWS // 64:
+    if column.type == pa.string() and len(column) > BATCH_ROWS // 64:
         return column.to_pandas().to_numpy()  # It makes each distinct text once.
     return np.require(column.to_numpy(), requirements="W")
 
@@ -50,6 +55,7 @@ class LocalRows(Rows):
     data: list[pd.Series | pa.ChunkedArray]
     index: pd.Index | None = None
     worker: Worker | None = None  # inside a Spark task; otherwise this process has all cores
+    can_filter = False
 
     @classmethod
     def of(cls, frame: pd.DataFrame) -> "LocalRows":
@@ -60,8 +66,8 @@ class LocalRows(Rows):
         return pa.Table.from_arrays([to_arrow(column) for column in self.data], self.columns)
 
     def _batches(self) -> Batches:
-        for start in range(0, len(self._table), _BATCH_ROWS):
-            yield from self._table.slice(start, _BATCH_ROWS).combine_chunks().to_batches()
+        for start in range(0, len(self._table), BATCH_ROWS):
+            yield from self._table.slice(start, BATCH_ROWS).combine_chunks().to_batches()
 
     def stored(self, batches: Batches, schema: pa.Schema) -> list[pa.RecordBatch]:
         """New rows, wherever these keep them."""
@@ -76,7 +82,7 @@ class LocalRows(Rows):
             self, columns=[name for name, _ in columns], data=[self.data[position] for _, position in columns]
         )
 
-    def where(self, condition: str) -> Self:
+    def where(self, condition: str) -> Rows:
         raise InputError(
             "data.where is Spark SQL, which a pandas frame cannot run. "
             "Filter the frame and remove the setting, or pass a Spark DataFrame."
@@ -94,7 +100,7 @@ class LocalRows(Rows):
         schema: pa.Schema,
         reads: Sequence[str] | None = None,
         carry: Mapping[str, int] | None = None,
-    ) -> Self:
+    ) -> Rows:
         batches = (self if reads is None else self.select(reads))._batches()
         made = pa.Table.from_batches(self.stored(threaded(transform, batches, self.threads()()), schema), schema)
         carried = self.take(list((carry or {}).items()))
@@ -106,10 +112,10 @@ class LocalRows(Rows):
 
     @property
     def _worker(self) -> Worker:
-        return replace(self.worker or Worker(threads=_THREADS), once=self.once)
+        return replace(self.worker or Worker(threads=cores()), once=self.once)
 
     def threads(self) -> Callable[[], int]:
-        return lambda: self._worker.threads if self.count() > _BATCH_ROWS else 1
+        return lambda: self._worker.threads if self.count() > BATCH_ROWS else 1
 
     def check_cluster(self, config: Config) -> None:
         if config.compute.workers not in ("auto", 1):
@@ -123,14 +129,17 @@ class LocalRows(Rows):
 
     @contextmanager
     def dealt(self, workers: int | None, order: Sequence[str]) -> Iterator[Rows]:
-        yield self._sorted(order)
+        ordered = self._sorted(order)
+        del self  # to free the unsorted rows
+        yield ordered
 
     def _sorted(self, order: Sequence[str]) -> Self:
-        runs = self.stored(in_buckets(self._batches(), order[0]), self.schema)
-        table = pa.Table.from_batches(
-            self.stored(sorted_buckets(runs, order, self.threads()()), self.schema), self.schema
-        )
-        return replace(self, data=table.columns, index=None)
+        return self.merged(self.stored(in_buckets(self._batches(), order[0]), self.schema), order)
+
+    def merged(self, runs: Sequence[pa.RecordBatch], order: Sequence[str]) -> Self:
+        """These rows in order, given the `runs` that `in_buckets` made of them."""
+        ordered = self.stored(sorted_buckets(runs, order, self.threads()()), self.schema)
+        return replace(self, data=pa.Table.from_batches(ordered, self.schema).columns, index=None)
 
     def shuffled(self, seed: int) -> Self:
         lots = np.random.default_rng(seed).integers(-(2**63), 2**63 - 1, self.count())

@@ -67,6 +67,7 @@ class Rows(ABC):
     columns: list[str]
     untyped: bool = False
     can_copy: bool = True  # whether `side_by_side` works
+    can_filter: bool = True  # whether `where` works
 
     @cached_property
     def _kept(self) -> dict[str, tuple[object, Any]]:
@@ -101,12 +102,12 @@ class Rows(ABC):
             [(spelling.get(position, name.strip()), position) for position, name in enumerate(self.columns)]
         )
 
-    def for_passes(self, names: Iterable[str], count: int) -> "Rows":
-        """For `count` passes over these columns by one worker. They leave an embedded Spark where that saves time."""
+    def for_passes(self, names: Iterable[str]) -> "Rows":
+        """For several passes over these columns by one worker, which reads them only once where that saves time."""
         return self
 
     @abstractmethod
-    def where(self, condition: str) -> Self:
+    def where(self, condition: str) -> "Rows":
         """The rows that meet a Spark SQL condition."""
 
     @abstractmethod
@@ -123,7 +124,7 @@ class Rows(ABC):
         schema: pa.Schema,
         reads: Sequence[str] | None = None,
         carry: Mapping[str, int] | None = None,
-    ) -> Self:
+    ) -> "Rows":
         """The untouched columns at the positions in `carry`, then what `transform` makes of those in `reads`."""
 
     @abstractmethod
@@ -146,6 +147,10 @@ class Rows(ABC):
     @abstractmethod
     def plan_workers(self, compute: Compute, useful: int) -> int:
         """How many workers to use, where `useful` would have enough to do."""
+
+    def plan_slots(self, compute: Compute, useful: int) -> int:
+        """How many jobs to run `side_by_side`."""
+        return self.plan_workers(compute, useful)
 
     @abstractmethod
     def dealt(self, workers: int | None, order: Sequence[str]) -> AbstractContextManager["Rows"]:
@@ -200,9 +205,11 @@ def joined(batches: Batches, least_bytes: int) -> Batches:
 
 def threaded(function: Callable[[Any], Result], batches: Iterable[Any], threads: int) -> Iterator[Result]:
     """`map`, in order, with no more batches in flight than there are threads."""
-    if threads == 1:
-        yield from map(function, batches)
-        return
+    return map(function, batches) if threads == 1 else in_background(function, batches, threads)
+
+
+def in_background(function: Callable[[Any], Result], batches: Iterable[Any], threads: int) -> Iterator[Result]:
+    """As `threaded`, but even one thread works while the caller makes the next batch."""
     with ThreadPoolExecutor(threads) as pool:
         running: deque[Future[Result]] = deque()
         for batch in batches:

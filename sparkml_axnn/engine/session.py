@@ -18,7 +18,7 @@ _NEEDS_JAVA = (
     "Spark needs Java 17 or 21. "
     "Install one (for example openjdk-17-jre-headless), and put `java` on PATH or set JAVA_HOME."
 )
-_DEFAULTS = {
+DEFAULTS = {
     "spark.app.name": "sparkml-axnn",
     "spark.sql.ansi.enabled": "true",  # Spark 3 would turn a failed cast into a null.
     "spark.sql.legacy.javaCharsets": "true",  # windows-1252
@@ -35,12 +35,12 @@ def start_spark(master: str | None = None, settings: Mapping[str, str] | None = 
         for key in asked.keys() & submitted.keys():
             if asked[key] != submitted[key]:
                 log.warning("spark-submit has set %s, and its value wins.", key)
-        return SparkSession.builder.config(map={**_DEFAULTS, **asked, **submitted}).getOrCreate()
+        return SparkSession.builder.config(map={**DEFAULTS, **asked, **submitted}).getOrCreate()
 
     home = os.environ.get("JAVA_HOME")
     if not shutil.which(os.path.join(home, "bin", "java") if home else "java"):
         raise InputError(f"No Java was found. {_NEEDS_JAVA}")
-    chosen = _DEFAULTS | {
+    chosen = DEFAULTS | {
         "spark.master": "local[*]",
         "spark.log.level": "OFF",
         "spark.ui.showConsoleProgress": str(sys.stderr.isatty()).lower(),

@@ -29,7 +29,7 @@ from sparkml_axnn.engine.cluster import (
     works_in_process,
 )
 from sparkml_axnn.engine.copies import on_copies
-from sparkml_axnn.engine.embedded import brought_in, read_directly
+from sparkml_axnn.engine.embedded import brought_in
 from sparkml_axnn.engine.failures import readable_failures
 from sparkml_axnn.engine.filtering import filtered
 from sparkml_axnn.engine.pools import Pool
@@ -76,9 +76,6 @@ class SparkRows(Rows):
     csv: Csv | None = None  # how they were read, if from CSV
     workers: int = 1
     order: Sequence[str] = ()  # of dealt rows
-    scan: tuple[list[str], list[str]] | None = (
-        None  # where they are just some local Parquet files: those, and the names there
-    )
 
     @classmethod
     def of(cls, df: DataFrame, csv: Csv | None = None) -> "SparkRows":
@@ -96,25 +93,30 @@ class SparkRows(Rows):
 
     def take(self, columns: Sequence[tuple[str, int]]) -> "SparkRows":
         df = self.df.selectExpr(*(f"c{position} AS c{new}" for new, (_, position) in enumerate(columns)))
-        scan = self.scan and (self.scan[0], [self.scan[1][position] for _, position in columns])
-        return replace(self, df=df, columns=[name for name, _ in columns], scan=scan)
+        return replace(self, df=df, columns=[name for name, _ in columns])
 
-    def for_passes(self, names: Iterable[str], count: int) -> Rows:
-        if not works_in_process(spark := self.df.sparkSession):
-            return self
-        chosen = self.select(names)
-        direct = read_directly(chosen, spark, *chosen.scan) if chosen.scan else None
-        return direct or (brought_in(chosen, spark) if count > 1 else self)
+    def for_passes(self, names: Iterable[str]) -> Rows:
+        spark = self.df.sparkSession
+        return brought_in(self.select(names), spark) if works_in_process(spark) else self
+
+    def in_spark(self) -> "SparkRows":
+        return self
 
     def where(self, condition: str) -> "SparkRows":
-        return replace(self, df=filtered(self.df, self.columns, condition, untyped=self.untyped), scan=None)
+        return replace(self, df=filtered(self.df, self.columns, condition, untyped=self.untyped))
 
     def without(self, column: str, value: int) -> "SparkRows":
-        return replace(self, df=self.df.where(F.col(f"c{self.columns.index(column)}") != value), scan=None)
+        return replace(self, df=self.df.where(F.col(f"c{self.columns.index(column)}") != value))
 
     def count(self) -> int:
         with readable_failures():
             return self.df.count()
+
+    def repeated(self) -> tuple[list[Any], int] | None:
+        """Some values that several rows share, and how many do. A row of nulls repeats nothing."""
+        counts = self.df.dropna(how="all").groupBy(*self.df.columns).count()
+        with readable_failures():
+            return next(((list(row[:-1]), row[-1]) for row in counts.where(F.col("count") > 1).head(1)), None)
 
     def map(
         self,
@@ -210,7 +212,7 @@ class SparkRows(Rows):
 
     def plan_workers(self, compute: Compute, useful: int) -> int:
         spark = self.df.sparkSession
-        return plan_workers(spark, compute, 1 if works_in_process(spark) and not self.order else useful)
+        return plan_workers(spark, compute, 1 if works_in_process(spark) else useful)
 
     @contextmanager
     def dealt(self, workers: int | None, order: Sequence[str]) -> Iterator[Rows]:
@@ -222,7 +224,7 @@ class SparkRows(Rows):
         # A partition kept in memory comes back from a spill as one buffer, which can outgrow the heap.
         df = self.df.repartition(workers, keys[0]).sortWithinPartitions(*keys).persist(StorageLevel.DISK_ONLY)
         try:
-            rows = replace(self, df=df, workers=workers, order=order, scan=None)
+            rows = replace(self, df=df, workers=workers, order=order)
             rows.count()  # Bad input then fails here, before any worker waits for another.
             yield rows
         finally:

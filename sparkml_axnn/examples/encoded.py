@@ -91,12 +91,8 @@ def encoded_examples(
     reads = [
         name for name in needed_columns(config, encoder.names, splitter) if with_labels or name != config.data.target
     ]
-    source = rows.for_passes(reads, 1) if workers in (None, 1) else rows
-    dealing = source.map(partial(_encode, config, encoder, splitter), _SCHEMA, reads).dealt(
-        workers, ["key", "part", "label"]
-    )
-    del source  # to free any copy of the columns
-    with dealing as examples:
+    encode = partial(_encode, config, encoder, splitter)
+    with rows.map(encode, _SCHEMA, reads).dealt(workers, ["key", "part", "label"]) as examples:
         yield examples
 
 

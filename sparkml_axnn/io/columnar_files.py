@@ -1,33 +1,38 @@
 """Parquet and ORC through Spark, which takes one file's schema for all and fills other files' gaps with nulls."""
 
-from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
 from py4j.protocol import Py4JJavaError
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import DataFrame, DataFrameReader, SparkSession
 
-from sparkml_axnn.engine.spark import by_position
+from sparkml_axnn.engine.spark import SparkRows, by_position
 from sparkml_axnn.errors import InputError, listing
 from sparkml_axnn.features.names import folded_name
+from sparkml_axnn.io.formats import Request
 
 _FOOTERS_AT_ONCE = 16
 
 
-def read_columnar(spark: SparkSession, kind: str, path: str, required: Collection[str] | None) -> DataFrame:
-    """Every file must hold the `required` columns that any holds; None means all of them."""
+def write(df: DataFrame, kind: str, folder: str) -> DataFrameReader:
+    df.write.format(kind).save(folder)
+    return df.sparkSession.read.format(kind)
+
+
+def read(spark: SparkSession, kind: str, path: str, request: Request) -> SparkRows:
+    """Every file must hold the wanted columns that any holds."""
     df = spark.read.format(kind).load(path)
     files = sorted(df.inputFiles())
     settings = spark._jsparkSession.sessionState().newHadoopConf()
     with ThreadPoolExecutor(_FOOTERS_AT_ONCE) as pool:
         schemas = list(pool.map(partial(_footer, spark._jvm, settings, kind, {}), files))
     anywhere = {name for schema in schemas for name in schema}
-    wanted = anywhere if required is None else anywhere & set(map(folded_name, required))
+    wanted = anywhere & set(map(folded_name, request.known)) if request.only_known else anywhere
     for file, schema in zip(files, schemas, strict=True):
         if absent := sorted(wanted - set(schema)):
             raise InputError(f"{file} has no column {listing(absent)}, which other files of the data have.")
-    return _with_timestamps(df, schemas[0]) if schemas else df
+    return SparkRows.of(_with_timestamps(df, schemas[0]) if schemas else df)
 
 
 def _footer(jvm: Any, settings: Any, kind: str, known: dict[str, dict[str, str]], uri: str) -> dict[str, str]:

@@ -1,17 +1,19 @@
 """Read CSV through Spark, with its silent defaults turned into errors. Every column arrives as text."""
 
 import logging
-from collections.abc import Collection
 
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from sparkml_axnn.config.sections import Csv
 from sparkml_axnn.engine.failures import raise_input_error
+from sparkml_axnn.engine.spark import SparkRows
 from sparkml_axnn.errors import InputError
 from sparkml_axnn.features.names import folded_name
 from sparkml_axnn.io.csv_layout import Layout, decimal_mark, find_layout
+from sparkml_axnn.io.csv_output import write
+from sparkml_axnn.io.formats import Request
 
+__all__ = ["first_lines", "read", "text_lines", "write"]
 log = logging.getLogger(__name__)
 
 _LINES_SAMPLED, _MOST_TOTALS = 1000, 3
@@ -20,10 +22,9 @@ _INFERS_FOLDERS = "spark.sql.sources.partitionColumnTypeInference.enabled"
 _RAGGED, _UNUSED = "sparkml_axnn_ragged", "\x1f"
 
 
-def read_csv(
-    spark: SparkSession, path: str, options: Csv, known: Collection[str], verbatim: Collection[str]
-) -> tuple[DataFrame, Csv]:
-    """Also returns the options, with any decimal mark that was found. That leaves the `verbatim` columns alone."""
+def read(spark: SparkSession, kind: str, path: str, request: Request) -> SparkRows:
+    """The rows carry their options, with any decimal mark that was found."""
+    options, known, verbatim, _ = request
     lines = text_lines(spark, path, options.encoding)
     top = first_lines(lines, path, options.encoding)
     layout, kept = find_layout(top, options, known, path), set(map(folded_name, verbatim))
@@ -44,7 +45,7 @@ def read_csv(
     for position, name in enumerate(layout.names):
         if options.decimal and has_numbers[position]:
             columns[position] = _plain_number(columns[position], name, options.decimal)
-    return df.select(*columns).toDF(*names), options
+    return SparkRows.of(df.select(*columns).toDF(*names), options)
 
 
 def _is(encoding: str, *families: str) -> bool:

@@ -1,37 +1,90 @@
 """Open a file, folder, glob or table as rows."""
 
 import re
-from collections.abc import Collection, Sequence
-from dataclasses import replace
-from typing import NamedTuple
+from collections.abc import Sequence
+from functools import cache, partial
+from importlib import import_module
+from pathlib import Path
+from typing import NamedTuple, Protocol, cast
 from urllib.parse import unquote, urlparse
 
-from pyspark.sql import SparkSession
+from pyspark.sql import DataFrame, DataFrameReader, SparkSession
 
-from sparkml_axnn.config.sections import Csv
 from sparkml_axnn.engine.failures import readable_failures
+from sparkml_axnn.engine.launcher import Launcher
+from sparkml_axnn.engine.scanned import ScannedRows
 from sparkml_axnn.engine.spark import SparkRows
 from sparkml_axnn.errors import InputError, listing
-from sparkml_axnn.io.columnar_files import read_columnar
-from sparkml_axnn.io.csv_files import read_csv
-from sparkml_axnn.io.store import Location, locate
+from sparkml_axnn.io.formats import FORMATS, Request
+from sparkml_axnn.io.local_parquet import scan_parquet
+from sparkml_axnn.io.store import Location, is_remote, locate
 
-_FORMATS = {
-    "parquet": r"\.(parquet|parq|pq)$",
-    "orc": r"\.orc$",
-    "csv": r"\.(csv|tsv|psv|txt|dat|data)(\.(gz|bz2|deflate))?$",
-}
+FileRows = SparkRows | ScannedRows
+_LOGS = ("_delta_log", "_spark_metadata")  # Each says which of a folder's files count.
+
+
+class Codec(Protocol):
+    """The module of a file format."""
+
+    def read(self, spark: SparkSession, kind: str, path: str, request: Request) -> SparkRows: ...
+
+    def write(self, df: DataFrame, kind: str, folder: str) -> DataFrameReader:
+        """Returns a reader for what it wrote."""
+
+
+def codec(kind: str) -> Codec:
+    return cast(Codec, import_module(f"{__package__}.{FORMATS[kind].module}"))
+
+
+class Opened(NamedTuple):
+    rows: FileRows
+    places: list[Location]  # where the data lives, so that no output is put there
+
+
+def open_rows(launcher: Launcher, source: str, request: Request) -> Opened:
+    """Plain local Parquet is read by this process, unless the job is a cluster's."""
+    kind, path = _split(source)
+    in_spark = cache(partial(_read_with, launcher, source, request))
+    rows: FileRows | None = None
+    if kind in (None, "parquet") and not is_remote(path) and (host := launcher.host):
+        files = _plain_files(launcher, source)
+        if all(kind or re.search(FORMATS["parquet"].ending, name, re.IGNORECASE) for name in files):
+            rows = (scan := scan_parquet(files, in_spark)) and ScannedRows.of_scan(scan, host)
+    if rows is None:
+        rows = in_spark()
+        files = _local(rows.df.inputFiles())
+    return Opened(rows, [*([] if kind == "table" else [locate(path, by_spark=True)]), *map(locate, files)])
+
+
+def _read_with(launcher: Launcher, source: str, request: Request) -> SparkRows:
+    return read_rows(launcher.spark, source, request)
+
+
+def _local(uris: Sequence[str]) -> list[str]:
+    return [unquote(urlparse(uri).path) for uri in uris if uri.startswith("file:")]
+
+
+def _plain_files(launcher: Launcher, source: str) -> list[str]:
+    """Those of a local source. None where it has subfolders, whose names may hold columns."""
+    path = Path(_whole(locate(_split(source)[1])).path)
+    if not path.exists():  # Globs are Hadoop's.
+        with readable_failures():
+            found = sorted(_local(find_source(launcher.spark, source).files))
+        return [] if any("=" in name for name in found) else found
+    if not path.is_dir():
+        return [] if _is_hidden(path.name) else [str(path)]
+    entries = sorted(own for own in path.iterdir() if not _is_hidden(own.name) or own.name in _LOGS)
+    return list(map(str, entries)) if all(own.is_file() for own in entries) else []
+
+
+def _is_hidden(name: str) -> bool:
+    """By Spark's rule."""
+    return (name.startswith("_") and "=" not in name) or name.startswith(".") or name.endswith("._COPYING_")
 
 
 def _split(source: str) -> tuple[str | None, str]:
-    stated = re.fullmatch(r"(table|delta|parquet|orc|csv):(.+)", source)
+    stated = re.fullmatch(rf"(table|delta|{'|'.join(FORMATS)}):(.+)", source)
     return (stated[1], stated[2]) if stated else (None, source)
-
-
-def source_locations(source: str) -> list[Location]:
-    """Where the data lives, so that no output is put there."""
-    kind, path = _split(source)
-    return [] if kind == "table" else [locate(path, by_spark=True)]
 
 
 def literal(path: str) -> str:
@@ -39,8 +92,10 @@ def literal(path: str) -> str:
     return re.sub(r"([\\\[\]{}*?])", r"\\\1", path)
 
 
-def files_read(rows: SparkRows) -> list[Location]:
-    return [locate(unquote(uri)) for uri in rows.df.inputFiles() if uri.startswith("file:")]
+def _whole(location: Location) -> Location:
+    if location.hidden_sibling("moving").exists():
+        raise InputError(f"{location} is being replaced, so it is not whole. Wait for that run, or run it again.")
+    return location
 
 
 class Source(NamedTuple):
@@ -53,56 +108,37 @@ def find_source(spark: SparkSession, source: str) -> Source:
     kind, path = _split(source)
     if kind == "table":
         return Source(kind, path)
-    location = locate(path, by_spark=True)
+    location = _whole(locate(path, by_spark=True))
     pattern = literal(location.uri) if location.exists() else location.uri
-    if location.hidden_sibling("moving").exists():
-        raise InputError(f"{location} is being replaced, so it is not whole. Wait for that run, or run it again.")
     if kind == "delta" or (not kind and (location / "_delta_log").exists()):
         return Source("delta", location.uri)
     files = spark.read.format("binaryFile").option("recursiveFileLookup", "true").load(pattern).inputFiles()
     return Source(kind or _format_of(location, files), pattern, files)
 
 
-def read_rows(
-    spark: SparkSession,
-    source: str,
-    csv: Csv,
-    *,
-    known: Collection[str] = (),
-    verbatim: Collection[str] = (),
-    only_known: bool = False,
-) -> SparkRows:
-    """`known` columns mark a CSV header. With `only_known`, files may differ in the others.
-
-    CSV numbers are not respelled in the `verbatim` columns.
-    """
+def read_rows(spark: SparkSession, source: str, request: Request) -> SparkRows:
     with readable_failures():
         kind, path, files = find_source(spark, source)
         if kind in ("table", "delta"):
             return SparkRows.of(spark.table(path) if kind == "table" else spark.read.format(kind).load(path))
-        if kind == "csv":
-            rows = SparkRows.of(*read_csv(spark, path, csv, known, verbatim))
-        else:
-            rows = SparkRows.of(read_columnar(spark, kind, path, known if only_known else None))
+        rows = codec(kind).read(spark, kind, path, request)
     if len(files) > 1 and (skipped := sorted(set(files) - set(rows.df.inputFiles()))):
         raise InputError(
             f"Spark would skip {unquote(skipped[0])}, since its folder is not named like state=CA. "
             "Move it, or name all the files with a glob."
         )
-    if kind == "parquet" and all(name.startswith("file:") for name in files):
-        return replace(rows, scan=([unquote(urlparse(name).path) for name in files], rows.columns))
     return rows
 
 
 def _format_of(location: Location, files: Sequence[str]) -> str:
     if not files:
         raise InputError(f"There are no data files at {location}. Spark skips names that start with _ or a dot.")
-    for kind, ending in _FORMATS.items():
-        if all(re.search(ending, name, re.IGNORECASE) for name in files):
+    for kind, file_format in FORMATS.items():
+        if all(re.search(file_format.ending, name, re.IGNORECASE) for name in files):
             return kind
     names = sorted(unquote(name.rpartition("/")[2]) for name in files)
     raise InputError(
         f"Cannot tell one format from the names at {location} ({listing(names, 4)}). "
-        "Data must be Parquet, ORC, CSV or Delta: "
+        f"Data must be in one of {listing([*FORMATS, 'delta'])}: "
         "narrow the path with a glob, or put the format before it, as in csv:PATH."
     )

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from functools import cache
 from typing import Any, Self
 
@@ -34,19 +34,12 @@ class Hadoop(Location):
 
     def read(self) -> bytes:
         system, path = _hadoop(self.path)
-        stream = system.open(path)
-        try:
+        with closing(system.open(path)) as stream:
             return bytes(stream.readAllBytes())
-        finally:
-            stream.close()
 
-    def write(self, content: bytes) -> None:
+    def writing(self) -> AbstractContextManager[Any]:
         system, path = _hadoop(self.path)
-        stream = system.create(path)
-        try:
-            stream.write(content)
-        finally:
-            stream.close()
+        return closing(system.create(path))
 
     def make_folder(self) -> None:
         system, path = _hadoop(self.path)
@@ -140,9 +133,10 @@ class S3(Location):
         with self.system() as system, system.open_input_file(self.key) as stream:
             return bytes(stream.read())
 
-    def write(self, content: bytes) -> None:
+    @contextmanager
+    def writing(self) -> Iterator[Any]:
         with self.system() as system, system.open_output_stream(self.key, compression=None) as stream:
-            stream.write(content)
+            yield stream
 
     def make_folder(self) -> None:
         """A folder is only a prefix."""

@@ -6,9 +6,10 @@ import shutil
 import tempfile
 import uuid
 from abc import ABC, abstractmethod
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from sparkml_axnn.errors import InputError
 
@@ -60,8 +61,12 @@ class Location(ABC):
     def read(self) -> bytes: ...
 
     @abstractmethod
+    def writing(self) -> AbstractContextManager[Any]:
+        """A stream to write bytes to. It makes the folders above the file too."""
+
     def write(self, content: bytes) -> None:
-        """Makes the folders above it too."""
+        with self.writing() as stream:
+            stream.write(content)
 
     def replace(self, content: bytes) -> None:
         """Write a file so that no reader finds a part of it."""
@@ -108,9 +113,9 @@ class _Local(Location):
     def read(self) -> bytes:
         return Path(self.path).read_bytes()
 
-    def write(self, content: bytes) -> None:
+    def writing(self) -> AbstractContextManager[Any]:
         Path(self.path).parent.mkdir(parents=True, exist_ok=True)
-        Path(self.path).write_bytes(content)
+        return Path(self.path).open("wb")
 
     def make_folder(self) -> None:
         try:
@@ -131,17 +136,17 @@ class _Local(Location):
 
 
 def needs_spark(path: PathName) -> bool:
-    return _is_remote(path) and not os.fspath(path).startswith("s3://")
+    return is_remote(path) and not os.fspath(path).startswith("s3://")
 
 
-def _is_remote(path: PathName) -> bool:
+def is_remote(path: PathName) -> bool:
     return bool(re.match(r"(?!file:)[a-z][a-z0-9+.-]+:/", os.fspath(path)))
 
 
 def locate(path: PathName, *, by_spark: bool = False) -> Location:
     """`s3://` needs no JVM, unless it is data to be read `by_spark`."""
     text = os.fspath(path)
-    if not _is_remote(text):
+    if not is_remote(text):
         return _Local(str(Path(re.sub(r"^file:(//)?", "", text)).expanduser().resolve()))
     from sparkml_axnn.io import remote_stores
 

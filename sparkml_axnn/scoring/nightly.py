@@ -6,15 +6,16 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql import functions as F
+from pyspark.sql import DataFrame
+from pyspark.sql.pandas.types import from_arrow_type
 
 from sparkml_axnn.bundle import Bundle
-from sparkml_axnn.engine.failures import readable_failures
-from sparkml_axnn.engine.spark import by_position
+from sparkml_axnn.engine.launcher import Launcher
+from sparkml_axnn.engine.spark import SparkRows
 from sparkml_axnn.errors import QualityError, listing
 from sparkml_axnn.examples.carrying import carried_columns, check_inputs
-from sparkml_axnn.io.reading import read_rows, source_locations
+from sparkml_axnn.io.formats import Request
+from sparkml_axnn.io.reading import FileRows, open_rows
 from sparkml_axnn.io.store import Location
 from sparkml_axnn.scoring.gates import arithmetic_faults, feed_faults
 from sparkml_axnn.scoring.scorer import Scorer
@@ -26,7 +27,7 @@ log = logging.getLogger(__name__)
 
 
 def score_and_publish(
-    spark: SparkSession,
+    launcher: Launcher,
     bundle: Bundle,
     source: str,
     destination: str,
@@ -40,14 +41,10 @@ def score_and_publish(
 ) -> dict[str, Any]:
     """Returns the run's record. `protected` are paths besides the data that the output must not overlap."""
     started, clock = datetime.now(UTC), time.perf_counter()
-    config, data, sink = (
-        bundle.config,
-        bundle.config.data,
-        sink_at(spark, destination, file_format, overwrite=overwrite),
-    )
+    config, data = bundle.config, bundle.config.data
+    sink = sink_at(launcher, destination, file_format, overwrite=overwrite)
     known, verbatim = bundle.inputs + config.passed_through, config.code_columns(bundle.inputs)
-    rows = read_rows(spark, source, data.csv, known=known, verbatim=verbatim, only_known=True)
-    sink.check(rows, [*protected, *source_locations(source)])
+    rows = sink.accept(open_rows(launcher, source, Request(data.csv, known, verbatim, only_known=True)), protected)
     check_inputs(rows, bundle)
     selected, scorer = rows.where(where) if where else rows, Scorer(bundle, contributions=contributions)
     carry = carried_columns(rows, bundle, scorer.schema, with_inputs=with_inputs)
@@ -58,7 +55,7 @@ def score_and_publish(
         tally = get_tally() or Tally()
         faults = [*arithmetic_faults(tally), *feed_faults(tally, bundle)]
         if data.id and config.gates.unique_ids and tally.rows["total"] > 1 and not faults:
-            faults += _repeated_ids(selected.select(data.id).df if written is None else written, len(data.id))
+            faults += _repeated_ids((selected if written is None else _ids_in(written, data.id)).select(data.id))
         if faults:
             raise QualityError("No scores were published.\n" + "\n".join(f"  {fault}" for fault in faults))
         tally.warn()
@@ -75,11 +72,12 @@ def score_and_publish(
                 "format": file_format,
                 "contributions": contributions,
                 "copied_columns": {name: rows.columns[position] for name, position in carry.items()},
-                "id_types": [kind for _, kind in rows.select(data.id).df.dtypes],
+                "id_types": [from_arrow_type(kind, True).simpleString() for kind in rows.select(data.id).schema.types],
             },
             **counts,
             "started": started.isoformat(timespec="seconds"),
-            "versions": versions() | {"spark": spark.version},
+            "versions": versions()
+            | ({"spark": selected.df.sparkSession.version} if isinstance(selected, SparkRows) else {}),
             "timings": {
                 "open_seconds": round(opened - clock, 3),
                 "score_seconds": round(time.perf_counter() - opened, 3),
@@ -89,15 +87,15 @@ def score_and_publish(
     return sink.publish(scores, conclude)
 
 
-def _repeated_ids(frame: DataFrame, n_ids: int) -> list[str]:
-    """The ids are the frame's first columns. A null id repeats nothing."""
-    placed = by_position(frame)
-    ids = placed.columns[:n_ids]
-    counts = placed.select(*ids).dropna(how="all").groupBy(*ids).count()
-    with readable_failures():
-        repeated = counts.where(F.col("count") > 1).head(1)
+def _ids_in(scores: DataFrame, ids: list[str]) -> SparkRows:
+    """They come first, perhaps under other names."""
+    return SparkRows.of(scores).take([(name, place) for place, name in enumerate(ids)])
+
+
+def _repeated_ids(ids: FileRows) -> list[str]:
+    if not (found := ids.repeated()):
+        return []
     return [
-        f"The id {listing([' '.join(map(str, row[:-1]))])} is in {row[-1]:,} rows, and others may repeat too. "
+        f"The id {listing([' '.join(map(str, found[0]))])} is in {found[1]:,} rows, and others may repeat too. "
         "Remove the copies or, where a loan has several rows on purpose, set gates.unique_ids to false."
-        for row in repeated
     ]

@@ -4,41 +4,41 @@ import json
 import logging
 import re
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
-from itertools import chain
 from typing import Any, Protocol
 
-import pyarrow as pa
-import pyarrow.parquet as pq
 from pyspark.sql import DataFrame, SparkSession
 
 from sparkml_axnn.engine.failures import readable_failures
-from sparkml_axnn.engine.rows import Batches, joined
+from sparkml_axnn.engine.launcher import Launcher
+from sparkml_axnn.engine.scanned import Stream
 from sparkml_axnn.engine.spark import SparkRows
 from sparkml_axnn.errors import InputError
-from sparkml_axnn.io.csv_output import READ_BACK, write_csv
+from sparkml_axnn.io.parquet_output import write_parts
 from sparkml_axnn.io.publishing import FolderKind, already_exists, check_destination, publishing
-from sparkml_axnn.io.reading import files_read, literal
-from sparkml_axnn.io.remote_stores import S3
-from sparkml_axnn.io.store import Location, locate
+from sparkml_axnn.io.reading import FileRows, Opened, codec, literal
+from sparkml_axnn.io.remote_stores import S3, Hadoop
+from sparkml_axnn.io.store import Location, locate, needs_spark
 
 log = logging.getLogger(__name__)
 
 RUN_RECORD = "_run.json"
 SPARK_PARTS = r"part-\d+-.*|_SUCCESS|_(committed|started)_.*"
 SCORES_FOLDER = FolderKind("a folder of scores", RUN_RECORD, SPARK_PARTS)
-_PROPERTY, _ROW_GROUP_BYTES = "sparkml_axnn.run", 64 << 20
+_PROPERTY = "sparkml_axnn.run"
 # Given what was written, where Spark can read it, this passes the gates and returns the run's record.
 Conclude = Callable[[DataFrame | None], dict[str, Any]]
 
 
 class Sink(Protocol):
-    def check(self, rows: SparkRows, inputs: Sequence[Location]) -> None:
-        """Refuse, before the work, to harm what the run reads or what it did not write."""
+    def accept(self, data: Opened, protected: Sequence[Location]) -> FileRows:
+        """The rows, in a form whose scores it can write.
 
-    def publish(self, scores: SparkRows, conclude: Conclude) -> dict[str, Any]: ...
+        It refuses, before the work, to harm what the run reads or what it did not write.
+        """
+
+    def publish(self, scores: SparkRows | Stream, conclude: Conclude) -> dict[str, Any]: ...
 
     def record(self) -> bytes | None:
         """Of the run that is published there."""
@@ -47,9 +47,11 @@ class Sink(Protocol):
         """The scores, as --data would name them."""
 
 
-def sink_at(spark: SparkSession, path: str, file_format: str = "parquet", *, overwrite: bool = False) -> Sink:
+def sink_at(launcher: Launcher, path: str, file_format: str = "parquet", *, overwrite: bool = False) -> Sink:
     if path.startswith("table:"):
-        return _Table(spark, path.removeprefix("table:"), file_format, overwrite)
+        return _Table(launcher.spark, path.removeprefix("table:"), file_format, overwrite)
+    if needs_spark(path):
+        _ = launcher.spark
     return _Folder(locate(path), file_format, overwrite)
 
 
@@ -59,12 +61,15 @@ class _Folder:
     file_format: str
     overwrite: bool
 
-    def check(self, rows: SparkRows, inputs: Sequence[Location]) -> None:
+    def accept(self, data: Opened, protected: Sequence[Location]) -> FileRows:
         if isinstance(self.folder, S3) and self.file_format != "parquet":
             raise InputError("Scores at s3:// are Parquet. For another format, use s3a:// with Spark's S3 connector.")
-        check_destination(self.folder, SCORES_FOLDER, overwrite=self.overwrite, inputs=[*inputs, *files_read(rows)])
+        check_destination(self.folder, SCORES_FOLDER, overwrite=self.overwrite, inputs=[*protected, *data.places])
+        return (
+            data.rows if self.file_format == "parquet" and not isinstance(self.folder, Hadoop) else data.rows.in_spark()
+        )
 
-    def publish(self, scores: SparkRows, conclude: Conclude) -> dict[str, Any]:
+    def publish(self, scores: SparkRows | Stream, conclude: Conclude) -> dict[str, Any]:
         with publishing(self.folder, SCORES_FOLDER, overwrite=self.overwrite) as staged:
             with readable_failures():
                 written = self._write(scores, staged)
@@ -73,43 +78,19 @@ class _Folder:
             (staged / RUN_RECORD).write(json.dumps(record, indent=2, ensure_ascii=False).encode())
         return record
 
-    def _write(self, scores: SparkRows, folder: Location) -> DataFrame | None:
-        if isinstance(folder, S3):
-            _write_to_s3(scores, folder)
+    def _write(self, scores: SparkRows | Stream, folder: Location) -> DataFrame | None:
+        if isinstance(scores, Stream) or isinstance(folder, S3):
+            write_parts(scores, folder)
             return None
-        frame, is_csv = scores.frame(), self.file_format == "csv"
-        if is_csv:
-            write_csv(frame, folder.uri)
-        else:
-            frame.write.format(self.file_format).save(folder.uri)
-        reader = frame.sparkSession.read.schema(frame.schema).options(**(READ_BACK if is_csv else {}))
-        return reader.format(self.file_format).load(literal(folder.uri))
+        frame = scores.frame()
+        reader = codec(self.file_format).write(frame, self.file_format, folder.uri)
+        return reader.schema(frame.schema).load(literal(folder.uri))
 
     def record(self) -> bytes | None:
         return (self.folder / RUN_RECORD).read() if (self.folder / RUN_RECORD).exists() else None
 
     def source(self, file_format: str) -> str:
         return f"{file_format}:{self.folder}"
-
-
-def _write_to_s3(scores: SparkRows, folder: S3) -> None:
-    """The tasks write through Arrow, so no connector is needed. Only the attempts that Spark accepted are kept."""
-    names = scores.fold_partitions(partial(_write_part, folder))
-    names = names or next(_write_part(folder, iter([pa.RecordBatch.from_pylist([], scores.schema)])))
-    for stray in set(folder.entries() or []) - set(names):
-        (folder / stray).remove()
-
-
-def _write_part(folder: S3, batches: Batches) -> Iterator[list[str]]:
-    groups, name = joined(batches, _ROW_GROUP_BYTES), f"part-0-{uuid.uuid4().hex}.parquet"
-    if (first := next(groups, None)) is not None:
-        with (
-            folder.system() as system,
-            pq.ParquetWriter((folder / name).key, first.schema, filesystem=system) as writer,
-        ):
-            for batch in chain([first], groups):
-                writer.write_batch(batch)
-        yield [name]
 
 
 @dataclass(frozen=True)
@@ -154,8 +135,9 @@ class _Table:
         if self.spark.catalog.tableExists(self.name) and not self.overwrite:
             raise already_exists(f"The table {self.name}")
 
-    def check(self, rows: SparkRows, inputs: Sequence[Location]) -> None:
-        if self.file_format == "csv":
+    def accept(self, data: Opened, protected: Sequence[Location]) -> FileRows:
+        rows = data.rows.in_spark()
+        if self.file_format not in ("parquet", "orc"):
             raise InputError("A table of scores is Parquet or ORC.")
         self._repair()
         self._check_replaceable()
@@ -163,8 +145,10 @@ class _Table:
             raise InputError(f"The table {self.name} holds data which this run reads. Choose another name.")
         if self.spark.conf.get("spark.sql.catalogImplementation", None) != "hive" and self.name.count(".") < 2:
             log.warning("This catalog forgets its tables when Spark stops. Set spark.sql.catalogImplementation=hive.")
+        return rows
 
-    def publish(self, scores: SparkRows, conclude: Conclude) -> dict[str, Any]:
+    def publish(self, scores: SparkRows | Stream, conclude: Conclude) -> dict[str, Any]:
+        assert isinstance(scores, SparkRows)
         (space, dot, own), staged = self.name.rpartition("."), f"{self.name}__run_{uuid.uuid4().hex}"
         with readable_failures():
             for table in self.spark.sql(f"SHOW TABLES {f'IN {space}' * bool(space)} LIKE '{own}__run_*'").collect():

@@ -3,25 +3,27 @@
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field, ValidationError
-from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 
 from sparkml_axnn.bundle import Bundle
 from sparkml_axnn.config.sections import Csv
+from sparkml_axnn.engine import Rows
+from sparkml_axnn.engine.launcher import Launcher
 from sparkml_axnn.engine.spark import SparkRows
 from sparkml_axnn.errors import InputError, QualityError, listing
 from sparkml_axnn.examples.carrying import check_id, with_id
 from sparkml_axnn.features.names import bind
 from sparkml_axnn.features.numbers import to_numbers
 from sparkml_axnn.io.csv_output import without_formula_guards
-from sparkml_axnn.io.reading import read_rows
+from sparkml_axnn.io.formats import FORMATS, Request
+from sparkml_axnn.io.reading import open_rows
 from sparkml_axnn.scoring.scorer import Scorer
 from sparkml_axnn.scoring.sinks import RUN_RECORD, sink_at
 from sparkml_axnn.scoring.tally import Tally
@@ -35,7 +37,7 @@ class _Input(BaseModel):
 
 
 class _Output(BaseModel):
-    format: Literal["parquet", "orc", "csv"]
+    format: Annotated[str, Field(pattern=f"^({'|'.join(FORMATS)})$")]
     contributions: bool
     copied_columns: dict[str, str]
     id_types: list[Annotated[str, Field(pattern=r"^[\w(), ]+$")]]  # They go into SQL.
@@ -69,15 +71,15 @@ class Findings:
         )
 
 
-def verify_scores(spark: SparkSession, bundle: Bundle, folder: str, loan_id: list[str]) -> Findings:
+def verify_scores(launcher: Launcher, bundle: Bundle, folder: str, loan_id: list[str]) -> Findings:
     """Check all rows, or those whose leading id columns equal `loan_id`. Raises QualityError on any difference."""
-    sink, ids = sink_at(spark, folder), bundle.config.data.id
+    sink, ids = sink_at(launcher, folder), bundle.config.data.id
     record = _read_record(bundle, sink.record(), folder)
     check_id(bundle, loan_id)
     scorer = Scorer(bundle, contributions=record.output.contributions)
     stored_name = _stored_names(record.output, ids + bundle.inputs, folder)
     rows = _read_scores(
-        spark, sink.source(record.output.format), record.output, [*stored_name.values(), *scorer.schema.names]
+        launcher, sink.source(record.output.format), record.output, [*stored_name.values(), *scorer.schema.names]
     )
     findings = rows.fold(partial(_check, scorer, stored_name, loan_id)) or Findings()
 
@@ -120,9 +122,9 @@ def _stored_names(output: _Output, names: list[str], folder: str) -> dict[str, s
         ) from None
 
 
-def _read_scores(spark: SparkSession, source: str, output: _Output, names: list[str]) -> SparkRows:
+def _read_scores(launcher: Launcher, source: str, output: _Output, names: list[str]) -> Rows:
     """`names` start with the ids, which get their types back from CSV so that they hash as they did."""
-    rows = read_rows(spark, source, Csv(delimiter=","), verbatim=[*output.copied_columns, *names])
+    rows = open_rows(launcher, source, Request(Csv(delimiter=","), verbatim=[*output.copied_columns, *names])).rows
     if not rows.untyped:
         return rows.select(names)
     rows = SparkRows.of(without_formula_guards(rows.frame())).select(names)

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from sparkml_axnn.bundle import Bundle
 from sparkml_axnn.config import Config
+from sparkml_axnn.config.kinds import trainer_class
 from sparkml_axnn.engine import Rows
 from sparkml_axnn.errors import InputError
 from sparkml_axnn.examples.encoded import encoded_examples, needed_columns, select_rows
@@ -17,27 +18,18 @@ from sparkml_axnn.features.encoder import Encoder
 from sparkml_axnn.features.numbers import is_text, to_numbers
 from sparkml_axnn.features.profile import fit_encoder
 from sparkml_axnn.reasons.codebook import Wording, word_codes
-from sparkml_axnn.training.boosting import BoostingTrainer
 from sparkml_axnn.training.finishing import finish, read_reference_file
 from sparkml_axnn.training.fitting import Trainer
-from sparkml_axnn.training.forests import ForestTrainer
-from sparkml_axnn.training.logistic.trainer import LogisticTrainer
-from sparkml_axnn.training.networks import NetworkTrainer
 from sparkml_axnn.training.survey import Survey, check_parts, take_survey
 
 log = logging.getLogger(__name__)
 
-_TRAINERS: dict[str, type[Trainer]] = {
-    "xgboost": BoostingTrainer,
-    **dict.fromkeys(("random_forest", "cart"), ForestTrainer),
-    "logistic": LogisticTrainer,
-    **dict.fromkeys(("ffnn", "gamnet", "xnn", "axnn"), NetworkTrainer),
-}
 _ROWS_PER_WORKER = 10_000  # With fewer, the all-reduce costs more than another worker saves.
 
 
 def new_trainer(config: Config, encoder: Encoder, survey: Survey) -> Trainer:
-    return _TRAINERS[config.model.kind](config, encoder, survey)
+    trainer: type[Trainer] = trainer_class(config.model.kind)
+    return trainer(config, encoder, survey)
 
 
 @dataclass(frozen=True)
@@ -88,9 +80,8 @@ def prepare(rows: Rows, config: Config, *, is_searched: bool) -> Development:
     splitter = Splitter.of(config, rows, features)
     reference_file = read_reference_file(config, features)
     suspects = _suspects_by_name(rows, config, features)
-    source = rows
     if not (is_searched or suspects) and config.compute.workers in ("auto", 1):
-        rows = rows.for_passes(needed_columns(config, features, splitter), 2)
+        rows = rows.for_passes(needed_columns(config, features, splitter))
     survey = _survey_features(rows, config, features, splitter, suspects)
     unused = {"left_out": left_out, **survey.unused_rows()}
     counts = dict(zip(PARTS, survey.rows, strict=True)) | unused
@@ -98,7 +89,7 @@ def prepare(rows: Rows, config: Config, *, is_searched: bool) -> Development:
 
     encoder = fit_encoder(survey.profiles, config, untyped=rows.untyped)
     wordings = word_codes(config, encoder)
-    workers = source.plan_workers(config.compute, int(survey.rows[TRAIN]) // _ROWS_PER_WORKER)
+    workers = rows.plan_workers(config.compute, int(survey.rows[TRAIN]) // _ROWS_PER_WORKER)
     return Development(rows, splitter, survey, encoder, wordings, unused, reference_file, workers)
 
 

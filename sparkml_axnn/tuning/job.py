@@ -69,7 +69,7 @@ def _search(
         log.info("Resuming after %d finished trials.", len(ended))
     size = int(development.survey.rows[[TRAIN, VALIDATION]].sum()) * (4 * len(development.encoder.column_names) + 29)
     layout, search = _layout(examples, config, size), new_search(config, space)
-    slots = examples.plan_workers(config.compute, search.size)
+    slots = examples.plan_slots(config.compute, search.size)
     with ExitStack() as stack:
         pool = stack.enter_context(examples.side_by_side(slots) if layout == "side_by_side" else in_turn(examples))
         manner = f"{pool.slots} at a time" if layout == "side_by_side" else f"each on {development.workers} workers"

@@ -10,7 +10,6 @@ from sparkml_axnn.bundle import Bundle
 from sparkml_axnn.diagnostics.portfolio import open_portfolio
 from sparkml_axnn.diagnostics.response import check_count
 from sparkml_axnn.engine import Rows
-from sparkml_axnn.engine.local import LocalRows
 from sparkml_axnn.errors import InputError
 from sparkml_axnn.features.matching import loose
 from sparkml_axnn.features.names import folded_name
@@ -46,7 +45,7 @@ def validate(rows: Rows, bundles: Mapping[str, Bundle], settings: ReportSettings
     (champion_name, champion), configs = next(iter(bundles.items())), [bundle.config for bundle in bundles.values()]
     # They chose the development rows, so they do not bear on a holdout. A pandas frame cannot run them.
     conditions = (
-        [] if settings.holdout or isinstance(rows, LocalRows) else [own.data.where for own in configs if own.data.where]
+        [] if settings.holdout or not rows.can_filter else [own.data.where for own in configs if own.data.where]
     )
     for condition in (conditions := list(dict.fromkeys(conditions))):
         rows = rows.where(condition)

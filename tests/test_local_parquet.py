@@ -1,0 +1,142 @@
+"""Embedded commands read and write plain Parquet themselves. Spark, on the same files, is the oracle."""
+
+import json
+import os
+import subprocess
+import sys
+from datetime import date, datetime
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import sparkml_axnn as sa
+from sparkml_axnn.config.sections import Csv
+from sparkml_axnn.engine import scanned
+from sparkml_axnn.engine.launcher import Launcher
+from sparkml_axnn.engine.scanned import ScannedRows
+from sparkml_axnn.io.formats import Request
+from sparkml_axnn.io.reading import open_rows
+from tests.books import assert_same_scores, config, make_book, write_config
+from tests.conftest import IN_PROCESS
+
+_MOMENT = datetime(2020, 2, 29, 23, 59, 59, 123456)
+_TYPES = {
+    "id": pa.array([9007199254740993, None]),
+    "a.b": pa.array([-1, None], pa.int8()),
+    "a": pa.array([1.5, np.nan], pa.float32()),
+    "text `x`": pa.array(["007", None], pa.large_string()),
+    "level": pa.array(["é", "b"]).dictionary_encode(),
+    "amount": pa.array([Decimal("1.25"), None], pa.decimal128(18, 2)),
+    "flag": pa.array([True, None]),
+    "day": pa.array([date(9999, 12, 31), None]),
+    "naive": pa.array([_MOMENT, None], pa.timestamp("ns")),
+    "zoned": pa.array([_MOMENT, None], pa.timestamp("ms", "Asia/Tokyo")),
+}
+
+
+def opened(path, **settings):
+    return open_rows(Launcher(settings=settings), str(path), Request(Csv())).rows
+
+
+def values(rows):
+    return pa.Table.from_batches(rows.fold(lambda batch: [batch])).to_pandas()
+
+
+@pytest.mark.parametrize("int96", [False, True])
+def test_each_type_arrives_as_spark_delivers_it(in_process, tmp_path, int96):
+    pq.write_table(pa.table(_TYPES), path := tmp_path / "a b%[1].parquet", use_deprecated_int96_timestamps=int96)
+    rows = opened(path).select(["a", *list(_TYPES)[::-1]])
+    if not isinstance(rows, ScannedRows):
+        pytest.skip("instants are Spark's to read where the machine is not on UTC")
+    assert rows.schema.types == rows.in_spark().schema.types
+    assert values(rows).astype(str).equals(values(rows.in_spark()).astype(str))
+
+
+@pytest.mark.parametrize(
+    "layout", ["folder", "glob", "partitioned", "partitioned glob", "unlike", "nested", "unsigned", "setting"]
+)
+def test_spark_reads_what_is_not_plain(in_process, book, tmp_path, layout):
+    rows = book.assign(**{"nested": {"x": [[1]] * len(book)}, "unsigned": {"x": np.uint64(1)}}.get(layout, {}))
+    if "partitioned" in layout:
+        rows.to_parquet(tmp_path, partition_cols=["product"], index=False)
+    else:
+        rows[:10].to_parquet(tmp_path / "a.parquet", index=False)
+        rows[10:].iloc[:, :: -1 if layout == "unlike" else 1].to_parquet(tmp_path / "b.parquet", index=False)
+        for hidden in ("_c.parquet", ".d.parquet"):
+            rows.to_parquet(tmp_path / hidden)
+    settings = {"spark.sql.files.ignoreCorruptFiles": "false"} if layout == "setting" else {}
+    found = opened(tmp_path / "*" if "glob" in layout else tmp_path, **settings)
+    assert isinstance(found, ScannedRows) == (layout in ("folder", "glob"))
+    assert sorted(values(found)["loan_id"]) == list(book["loan_id"])
+
+
+@pytest.mark.parametrize("n_rows", [0, 40_000])
+def test_scores_and_their_record_equal_sparks(cli, in_process, saved, tmp_path, n_rows):
+    pq.write_table(pa.table(make_book(40_000)).slice(0, n_rows), data := tmp_path / "loans.parquet")
+    outputs = []
+    for own in ("true", "false"):
+        in_process.conf.set(IN_PROCESS, own)
+        options = "--data", data, "--out", (out := tmp_path / own), "--with-inputs", "--contributions"
+        assert cli("score", saved / "model", *options).status == 0
+        record = json.loads((out / "_run.json").read_text())
+        assert ("spark" in record.pop("versions")) == (own == "false")
+        del record["started"], record["timings"], record["output"]["files"]
+        outputs.append((record, in_process.read.parquet(str(out)), (out / "_SUCCESS").exists()))
+        assert cli("verify", saved / "model", "--scores", tmp_path / "true").status == 0
+    ours, sparks = outputs
+    assert (ours[0], ours[1].schema, ours[2]) == (sparks[0], sparks[1].schema, True)
+    assert_same_scores(ours[1], sparks[1])
+
+
+@pytest.mark.parametrize("most", [0, 10**6])
+def test_a_repeated_id_fails_the_run_and_null_ids_do_not(cli, in_process, saved, book, tmp_path, monkeypatch, most):
+    monkeypatch.setattr(scanned, "_MOST_COMPARED", most)
+    blank = book.assign(loan_id=book["loan_id"].mask(book.index < 5))
+    for status, rows in ((3, pd.concat([blank, blank[7:8], blank[7:8]])), (0, blank)):
+        rows.to_parquet(tmp_path / "loans.parquet")
+        result = cli("score", saved / "model", "--data", tmp_path / "loans.parquet", "--out", tmp_path / "out")
+        assert (result.status, (tmp_path / "out").exists()) == (status, not status)
+        assert ("'00007' is in 3 rows" in result.err) == bool(status)
+
+
+def test_a_file_damaged_inside_is_named_and_the_old_scores_stay(cli, in_process, saved, tmp_path):
+    whole, options = (saved / "loans.parquet").read_bytes(), ("--out", tmp_path / "out", "--overwrite")
+    assert cli("score", saved / "model", "--data", saved / "loans.parquet", *options).status == 0
+    before = pd.read_parquet(tmp_path / "out")
+    (path := tmp_path / "bad.parquet").write_bytes(b"PAR1" + bytes(5000) + whole[5004:])
+    result = cli("score", saved / "model", "--data", path, *options)
+    assert (result.status, "bad.parquet is damaged" in result.err) == (2, True)
+    pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "out"), before)
+
+
+def test_conditions_and_workers_are_still_honoured(cli, in_process, saved, book, tmp_path):
+    settings = config(data={"path": str(saved / "loans.parquet"), "where": "fico > 600"}, compute={"workers": 2})
+    assert cli("train", write_config(tmp_path, settings), "--out", tmp_path / "model").status == 0
+    manifest = sa.load(tmp_path / "model").manifest
+    assert (manifest["rows"]["left_out"], manifest["training"]["workers"]) == ((book["fico"] <= 600).sum(), 2)
+    assert (
+        cli("report", tmp_path / "model", "--data", saved / "loans.parquet", "--out", tmp_path / "r.html").status == 0
+    )
+    assert "fico &gt; 600" in (tmp_path / "r.html").read_text()
+
+
+def test_plain_parquet_needs_no_java(saved, model, book, tmp_path):
+    """Nor does it leave a temporary file."""
+    (scratch := tmp_path / "scratch").mkdir()
+    environment = {key: value for key, value in os.environ.items() if not key.startswith(("SPARK_", "PYSPARK_"))}
+    environment |= {"JAVA_HOME": str(tmp_path), "TMPDIR": str(scratch)}
+
+    def run(*arguments):
+        command = [sys.executable, "-m", "sparkml_axnn", *arguments, "--data", saved / "loans.parquet"]
+        return subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+
+    assert run("train", write_config(tmp_path, config()), "--out", "model").returncode == 0
+    assert sa.load(tmp_path / "model").model_id == model.model_id
+    assert run("score", "model", "--out", "scores").returncode == 0
+    assert_same_scores(pd.read_parquet(tmp_path / "scores"), model.score(book))
+    assert not list(scratch.iterdir())
+    assert "No Java was found" in run("score", "model", "--out", "more", "--where", "fico > 0").stderr

@@ -21,6 +21,8 @@ def minimise(
     also moves towards the exact solution for those coefficients, as far as their signs hold.
     """
     x, has_kink = start.copy(), (lasso > 0) | (signs != 0)
+    if not has_kink.any():
+        return np.asarray(np.linalg.solve(hessian, target), np.float64)
     for _ in range(_MOST_ROUNDS):
         _descend(hessian, target, lasso, signs, x, _SWEEPS_A_ROUND)
         free = np.flatnonzero((x != 0) | ~has_kink)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from sparkml_axnn.bundle.contents import Bundle
 from sparkml_axnn.bundle.forms import form_of
+from sparkml_axnn.engine.rows import threaded
 from sparkml_axnn.predictor import Ranking, Sampler
 from sparkml_axnn.reasons.codebook import Codebook
 from sparkml_axnn.reasons.ranking import NO_REASON, rank_reasons
@@ -40,8 +41,11 @@ class Prepared:
         explainer = self.explainer
         return isinstance(explainer, Sampler) or (isinstance(explainer, TreeExplainer) and explainer.has_deep_trees)
 
-    def figures(self, matrix: NDArray[np.float32]) -> list[NDArray[np.float64]]:
-        """(codes, rows) contributions, then any standard errors."""
+    def figures(self, matrix: NDArray[np.float32], threads: int = 1) -> list[NDArray[np.float64]]:
+        """(codes, rows) contributions, then any standard errors. Only slow ones are worth the `threads`."""
+        if (threads := min(threads, len(matrix))) > 1 and self.is_slow:
+            shares = threaded(self.figures, np.array_split(matrix, threads), threads)
+            return [np.hstack(own) for own in zip(*shares, strict=True)]
         if isinstance(self.explainer, Sampler):
             return [values.T for values in self.explainer.estimates(matrix, self.ranking)]
         return [self.explainer.contributions(matrix).T]

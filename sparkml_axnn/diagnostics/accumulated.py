@@ -95,7 +95,7 @@ def _measure(
     if guides is None:
         return tuple(sums)
 
-    slopes, values, effects, known = np.zeros((4, len(matrix), len(axes)))
+    slopes, values, effects, known = np.zeros((4, len(axes), len(matrix))).swapaxes(1, 2)
     for place, axis in enumerate(axes):
         if len(axis.numbers) > 1:
             rows, gaps = cells[place] < len(axis.numbers), np.maximum(np.diff(axis.scores), 1e-9)
@@ -108,8 +108,8 @@ def _measure(
 
     def summed(groups: Sequence[NDArray[np.integer]], amounts: Array) -> Array:
         """(feature, point, other feature)."""
-        starts = np.arange(len(matrix) + 1)
-        return np.array([csc_array((weight, own, starts), (room, len(matrix))) @ amounts for own in groups[:n_joint]])
+        starts, by_row = np.arange(len(matrix) + 1), np.ascontiguousarray(amounts)
+        return np.array([csc_array((weight, own, starts), (room, len(matrix))) @ by_row for own in groups[:n_joint]])
 
     return *sums, summed(uppers, slopes), summed(cells, values), summed(cells, effects), summed(cells, known)
 

@@ -26,13 +26,13 @@ def shapley_method(bundle: Bundle) -> str:
 
 def mean_contributions(portfolio: Portfolio) -> pd.DataFrame:
     bundle = portfolio.bundle
-    weight, sizes, totals = portfolio.fold(partial(_sums, bundle))
+    weight, sizes, totals = portfolio.fold(partial(_sums, bundle, portfolio.examples.idle_threads))
     table = naming(bundle, "code", [wording.code for wording in bundle.wordings])
     table = table.assign(mean_absolute_contribution=sizes / weight, mean_contribution=totals / weight)
     table = table.sort_values("mean_absolute_contribution", ascending=False, kind="stable")
     return recorded(table, Response(bundle).unit, portfolio.n_rows, shapley_method(bundle))
 
 
-def _sums(bundle: Bundle, examples: Examples) -> tuple[NDArray[np.float64], ...]:
-    weighted = prepared(bundle).figures(examples.matrix)[0] * examples.weight
+def _sums(bundle: Bundle, threads: int, examples: Examples) -> tuple[NDArray[np.float64], ...]:
+    weighted = prepared(bundle).figures(examples.matrix, threads)[0] * examples.weight
     return examples.weight.sum(keepdims=True), np.abs(weighted).sum(axis=1), weighted.sum(axis=1)

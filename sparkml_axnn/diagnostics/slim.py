@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 from sparkml_axnn.diagnostics.portfolio import Portfolio
 from sparkml_axnn.diagnostics.response import Response, check_count, players, recorded
@@ -133,7 +134,8 @@ def _grams(
     *,
     held_out: bool = False,
 ) -> Gram:
-    return np.asarray(portfolio.fold(partial(_sum_grams, response, splines, paths, held_out))[0])
+    with threadpool_limits(1, "blas"):  # The batches already take all the threads.
+        return np.asarray(portfolio.fold(partial(_sum_grams, response, splines, paths, held_out))[0])
 
 
 def _sum_grams(

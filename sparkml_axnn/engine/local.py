@@ -117,6 +117,10 @@ class LocalRows(Rows):
     def threads(self) -> Callable[[], int]:
         return lambda: self._worker.threads if self.count() > BATCH_ROWS else 1
 
+    @property
+    def idle_threads(self) -> int:
+        return self._worker.threads if 1 < self.count() <= BATCH_ROWS else 1
+
     def check_cluster(self, config: Config) -> None:
         if config.compute.workers not in ("auto", 1):
             raise InputError(

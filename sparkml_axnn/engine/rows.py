@@ -30,8 +30,8 @@ class Sums(tuple[Any, ...]):
 class Keyed(dict[Any, Any]):
     """Summaries that merge key by key."""
 
-    def __add__(self, other: "Keyed") -> "Keyed":
-        return Keyed({**self, **other} | {key: self[key] + other[key] for key in self.keys() & other.keys()})
+    def __add__(self, other: Self) -> Self:
+        return type(self)({**self, **other} | {key: self[key] + other[key] for key in self.keys() & other.keys()})
 
 
 Summary = TypeVar("Summary", bound=Mergeable)
@@ -139,6 +139,11 @@ class Rows(ABC):
     @abstractmethod
     def threads(self) -> Callable[[], int]:
         """What a task calls to learn how many threads it has."""
+
+    @property
+    def idle_threads(self) -> int:
+        """How many a function may use itself, where the rows are too few to keep them busy with batches."""
+        return 1
 
     @abstractmethod
     def check_cluster(self, config: Config) -> None:

@@ -1,6 +1,6 @@
 """Rows that this process reads from their files, afresh on each pass, and hands to Spark only when it must."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any, NamedTuple
@@ -54,13 +54,6 @@ class ScannedRows(EmbeddedRows):
         for batch in self.scan.batches(list(dict.fromkeys(names))):
             yield batch.select(names).rename_columns(self.columns)
 
-    def _kept_as(self, schema: pa.Schema, batches: Batches) -> EmbeddedRows:
-        return self.host.holding(self.stored(batches, schema), schema)
-
-    def for_passes(self, names: Iterable[str]) -> Rows:
-        chosen = self.select(names)
-        return self._kept_as(chosen.schema, chosen._batches())
-
     def in_spark(self) -> SparkRows:
         places = [self.scan.schema.get_field_index(own.name) for own in self.data]
         return self.scan.in_spark().take(list(zip(self.columns, places, strict=True)))
@@ -76,7 +69,7 @@ class ScannedRows(EmbeddedRows):
         carry: Mapping[str, int] | None = None,
     ) -> Rows:
         made, _ = self.map_and_fold(lambda batch: (transform(batch), 0), schema, reads or self.columns, carry or {})
-        return self._kept_as(*made)
+        return self.host.holding(self.stored(made.batches, made.schema), made.schema)
 
     def map_and_fold(
         self,

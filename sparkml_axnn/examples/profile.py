@@ -1,5 +1,7 @@
 """What training saw, as `profile.json` holds it: shares and means, and no loan."""
 
+from functools import lru_cache
+
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
@@ -65,7 +67,12 @@ class TrainingProfile(BaseModel, frozen=True):
 
 def saved_profile(bundle: Bundle) -> TrainingProfile | None:
     saved = bundle.native_files.get(PROFILE)
-    return None if saved is None else TrainingProfile.model_validate_json(saved)
+    return None if saved is None else _parsed(saved)
+
+
+@lru_cache(maxsize=2)
+def _parsed(saved: bytes) -> TrainingProfile:
+    return TrainingProfile.model_validate_json(saved)
 
 
 def rules_basis(bundle: Bundle) -> str:

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from sparkml_axnn.bundle import Bundle
 from sparkml_axnn.bundle.prepared import prepared
+from sparkml_axnn.engine.local import cores
 from sparkml_axnn.engine.rows import Sums
 from sparkml_axnn.examples.encoded import Examples
 from sparkml_axnn.reasons.ranking import NO_REASON
@@ -27,9 +28,9 @@ def effective_rows(weight: Any, squared_weight: Any) -> Any:
     return weight**2 / np.maximum(squared_weight, np.finfo(np.float64).tiny)
 
 
-def mix_sums(bundle: Bundle, matrix: Matrix, weight: NDArray[np.float64]) -> Sums:
+def mix_sums(bundle: Bundle, matrix: Matrix, weight: NDArray[np.float64], threads: int = 1) -> Sums:
     ready, given = prepared(bundle), bundle.gets_reasons(bundle.to_score(bundle.predictor.predict(matrix)))
-    contributions = ready.figures(matrix)[0]
+    contributions = ready.figures(matrix, threads)[0]
     counts = reason_counts(ready.reasons(contributions)[:, given], weight[given], len(contributions))
     weights = np.array([[own.sum(), (own**2).sum()] for own in (weight, weight[given])])
     return Sums((weights, counts, contributions @ weight, contributions**2 @ weight))
@@ -68,4 +69,4 @@ def stratified_mix(bundle: Bundle, sample: Examples, size: int) -> ReasonMix:
         kept = sample.take(rows).thinned(count)
         strata.append(kept._replace(weight=kept.weight * (sample.weight[rows].sum() / (kept.weight.sum() or 1))))
     chosen = Examples.joined(strata)
-    return ReasonMix.of(mix_sums(bundle, chosen.matrix, chosen.weight))
+    return ReasonMix.of(mix_sums(bundle, chosen.matrix, chosen.weight, cores()))

@@ -38,7 +38,9 @@ def hash_keys(batch: pa.RecordBatch, names: Sequence[str]) -> tuple[Hashes, NDAr
     """Hash ids by their digits, never through a float. Also says which rows have no id at all."""
     hashes, absent = np.zeros(len(batch), np.uint64), np.ones(len(batch), np.bool_)
     for name in names:
-        text = pc.replace_substring_regex(to_text(batch[name]), r"^0*(\d+?)(\.0+)?$", r"\1")
+        text = to_text(batch[name])
+        if pc.any(pc.or_(pc.starts_with(text, "0"), pc.match_substring(text, "."))).as_py():  # The pattern is slow.
+            text = pc.replace_substring_regex(text, r"^0*(\d+?)(\.0+)?$", r"\1")
         hashes = mix(hashes, _hash_text(text))
         absent &= text.is_null().to_numpy(zero_copy_only=False)
     return hashes, absent

@@ -84,17 +84,22 @@ def add_histograms(
 
 @kernel
 def best_splits(
-    histograms: NDArray[np.float64], nodes: Open, tried: Candidates, columns: Columns, least_rows: int
+    histograms: NDArray[np.float64],
+    nodes: Open,
+    tried: Candidates,
+    columns: Columns,
+    least_rows: int,
 ) -> Splits:
     size, most_bins = len(nodes.start), columns.n_bins[tried.column].max()
     splits = Splits(
         np.full(size, LEAF), np.zeros(size, np.bool_), np.zeros(size), np.zeros((size, LINE)),
         np.zeros(size, np.int64), np.zeros((size, most_bins), np.bool_),
     )  # fmt: skip
-    filled = np.empty(most_bins, np.uint64)
+    filled, pooled = np.empty(most_bins, np.uint64), np.empty(most_bins, np.uint64)
     for node in range(size):
         for place in range(tried.first[node], tried.first[node + 1]):
             column, histogram = tried.column[place], histograms[tried.offset[place] : tried.offset[place + 1]]
+            rare = _pool_rare(histogram, least_rows if columns.is_category[column] else 0, pooled)
             order = _filled_bins(histogram, columns.is_category[column], filled)
             has_missing = not columns.is_category[column] and histogram[-1, COUNT] > 0
             splits.varies[node] |= len(order) + has_missing > 1
@@ -103,7 +108,26 @@ def best_splits(
                 if cut >= 0:
                     splits.column[node] = column
                     _route(histogram, order, cut, missing_left, columns.is_category[column], nodes, node, splits)
+                    for index in rare:
+                        splits.goes_right[node, index] = splits.goes_right[node, rare[0]]
     return splits
+
+
+@kernel
+def _pool_rare(histogram: NDArray[np.float64], least: int, pooled: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """Move the sums of the levels with too few rows to the first of them, and return those levels.
+
+    Sorted one by one, rare levels always offer a split that fits their noise.
+    """
+    count = 0
+    for index in range(len(histogram) if least > 1 else 0):
+        if 0 < histogram[index, COUNT] < least:
+            pooled[count], count = index, count + 1
+    for index in pooled[1:count]:
+        for place in range(LINE):
+            histogram[pooled[0], place] += histogram[index, place]
+            histogram[index, place] = 0
+    return pooled[:count]
 
 
 @kernel

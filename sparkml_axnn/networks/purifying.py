@@ -15,7 +15,9 @@ _KNOTS = 17
 
 def purified(model: RidgeSum, design: Design, sample: Reference) -> RidgeSum:
     """Fit each ridge by an additive function of its own columns, over a sample of the training rows."""
-    splines = _with_splines(design, sample)
+    if not len(model.column):
+        return model
+    splines = _with_splines(design, sample, set(model.column.tolist()))
     inputs, root_weights = splines.inputs(sample.matrix), np.sqrt(sample.weights)[:, None]
     values = model.grouped_ridges(sample.matrix, np.arange(len(model.shapes), dtype=np.int32)).T
     columns = [tuple(model.column[model.ridge == ridge].tolist()) for ridge in range(len(model.shapes))]
@@ -32,12 +34,14 @@ def purified(model: RidgeSum, design: Design, sample: Reference) -> RidgeSum:
     return replace(model, additive=MainEffects.of(0, curves), means=means)
 
 
-def _with_splines(design: Design, sample: Reference) -> Design:
-    """Each number becomes centred hat functions on its quantiles, and its dummy for missing moves to their edges."""
+def _with_splines(design: Design, sample: Reference, read: set[int]) -> Design:
+    """Of the columns `read`. A number becomes centred hats on its quantiles; its missing dummy takes their edges."""
     matrix = sample.matrix
     inputs: list[tuple[Curve, int]] = []
     knots: dict[int, NDArray[np.float32]] = {}
     for curve, column, is_number in zip(design.curves, design.column.tolist(), design.is_number, strict=True):
+        if column not in read:
+            continue
         if is_number:
             values = matrix[~np.isnan(matrix[:, column]), column]
             knots[column] = np.union1d(

@@ -25,10 +25,10 @@ def rank_reasons(
     """
     harm = np.empty(len(reasons))
     for row in range(contributions.shape[1]):
-        filled = 0
+        filled, bar = 0, noise
         for code in code_order:
             value = sign * contributions[code, row]
-            if value <= noise:
+            if value <= bar:
                 continue
             slot = filled
             while slot > 0 and value > harm[slot - 1] + noise:
@@ -38,6 +38,7 @@ def rank_reasons(
             if slot < top:
                 harm[slot], reasons[slot, row] = value, code
                 filled = min(filled + 1, top)
+                bar = harm[top - 1] + noise if filled == top else noise
         if len(reasons) > top:
             harm[top] = 0.0
             for code in code_order:

@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 
 def score_rows(rows: Rows, bundle: Bundle, *, contributions: bool, with_inputs: bool) -> Rows:
-    scorer = Scorer(bundle, contributions=contributions)
+    scorer = Scorer(bundle, contributions=contributions, threads=rows.idle_threads)
     carry = carried_columns(rows, bundle, scorer.schema, with_inputs=with_inputs)
     if not isinstance(rows, LocalRows):
         check_inputs(rows, bundle)
@@ -47,9 +47,8 @@ def score_loan(loan: Mapping[str, Any], scorer: Scorer) -> dict[str, Any]:
         if loan.keys() >= set(inputs)
         else [values[place] for place in bind(names, inputs).values()]
     )
-    floats = pa.array(
-        [own if type(own) is float else None for own in chosen], pa.float64()
-    )  # A slice costs less than an array.
+    # A slice costs less than an array.
+    floats = pa.array([own if type(own) is float else None for own in chosen], pa.float64())
     columns = [
         floats.slice(place, 1) if type(own) is float else pa.array([own], from_pandas=True)
         for place, own in enumerate(chosen)

@@ -46,7 +46,8 @@ def score_and_publish(
     known, verbatim = bundle.inputs + config.passed_through, config.code_columns(bundle.inputs)
     rows = sink.accept(open_rows(launcher, source, Request(data.csv, known, verbatim, only_known=True)), protected)
     check_inputs(rows, bundle)
-    selected, scorer = rows.where(where) if where else rows, Scorer(bundle, contributions=contributions)
+    selected = rows.where(where) if where else rows
+    scorer = Scorer(bundle, contributions=contributions, threads=selected.idle_threads)
     carry = carried_columns(rows, bundle, scorer.schema, with_inputs=with_inputs)
     scores, get_tally = selected.map_and_fold(scorer.score_and_tally, scorer.schema, bundle.inputs + data.id, carry)
     opened = time.perf_counter()

@@ -39,8 +39,8 @@ class _Results(NamedTuple):
 class Scorer:
     """Light enough to send with each task: tables are built on first use, and kept by the process."""
 
-    def __init__(self, bundle: Bundle, *, contributions: bool) -> None:
-        self.bundle, self.contributions = bundle.for_workers(), contributions
+    def __init__(self, bundle: Bundle, *, contributions: bool, threads: int = 1) -> None:
+        self.bundle, self.contributions, self._threads = bundle.for_workers(), contributions, threads
         self.model_id = self.bundle.model_id
         self.schema = output_schema(bundle, contributions=contributions)
 
@@ -68,10 +68,10 @@ class Scorer:
         margin = bundle.predictor.predict(encoded.matrix)
         score = bundle.to_score(margin)
         adverse = bundle.is_adverse(score)
-        gets_reasons = adverse | (bundle.cutoff is None)
+        gets_reasons = bundle.gets_reasons(score)
         explained = np.flatnonzero(gets_reasons | self.contributions)
         matrix = encoded.matrix if len(explained) == len(margin) else encoded.matrix.T.take(explained, axis=1).T
-        figures = prepared.figures(matrix)
+        figures = prepared.figures(matrix, self._threads)
         reasons = prepared.reasons(figures[0])
         reasons[:, ~gets_reasons[explained]] = NO_REASON
         return _Results(rule, encoded, margin, score, adverse, explained, figures, reasons)

@@ -32,8 +32,13 @@ def finish(
         "split": splitter and splitter.hashed_columns(),
     }
     bundle = replace(bundle, cutoff=fix_cutoff(bundle, evaluation), history=history | bundle.history)
-    scored_share = 1 - counts["no_score"] / (sum(counts.values()) - counts["left_out"])
+    scored_share = 1 - counts["no_score"] / developed_on(bundle)
     return with_profile(with_reference(bundle, examples, file), examples, evaluation, scored_share)
+
+
+def developed_on(bundle: Bundle) -> int:
+    """How many rows met data.where."""
+    return sum(count for name, count in bundle.history["rows"].items() if name != "left_out")
 
 
 def read_reference_file(config: Config, inputs: list[str]) -> pa.Table | None:

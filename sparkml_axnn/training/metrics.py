@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from sparkml_axnn.bundle import Bundle
 from sparkml_axnn.engine import Rows
+from sparkml_axnn.engine.rows import Keyed
 from sparkml_axnn.errors import InputError
 from sparkml_axnn.examples.encoded import Examples
 from sparkml_axnn.examples.histogram import MarginHistogram
@@ -90,12 +91,8 @@ class Performance:
         }
 
 
-class Evaluation(dict[str, Performance]):
-    """By part; a part with no rows is absent."""
-
-    def __add__(self, other: "Evaluation") -> "Evaluation":
-        merged = {**self, **other} | {part: self[part] + other[part] for part in self.keys() & other.keys()}
-        return Evaluation({part: merged[part] for part in PARTS if part in merged})
+class Evaluation(Keyed):
+    """A Performance by part; a part with no rows is absent."""
 
     def metrics(self, task: str) -> dict[str, dict[str, Any]]:
         return {part: performance.metrics(task) for part, performance in self.items()}
@@ -105,7 +102,9 @@ def evaluate(examples: Rows, bundle: Bundle, *, is_split: bool = True, only: int
     evaluation = examples.fold(partial(_evaluate, bundle.for_workers(), only))
     if evaluation is None:
         raise InputError("The data has no rows that can be scored.")
-    return evaluation if is_split else Evaluation({UNSPLIT: evaluation[PARTS[TRAIN]]})
+    if not is_split:
+        return Evaluation({UNSPLIT: evaluation[PARTS[TRAIN]]})
+    return Evaluation({part: evaluation[part] for part in PARTS if part in evaluation})
 
 
 def _evaluate(bundle: Bundle, only: int | None, batch: pa.RecordBatch) -> Evaluation:

@@ -20,7 +20,7 @@ from sparkml_axnn.examples.split import Splitter, saved_splitter
 from sparkml_axnn.features.roles import check_ignored
 from sparkml_axnn.reasons.codebook import word_codes
 from sparkml_axnn.reasons.no_score import SCORABLE, Rules
-from sparkml_axnn.training.finishing import fix_cutoff, read_reference_file, with_reference
+from sparkml_axnn.training.finishing import developed_on, fix_cutoff, read_reference_file, with_reference
 from sparkml_axnn.training.metrics import Evaluation, evaluate
 from sparkml_axnn.training.profiling import with_profile
 from sparkml_axnn.version import provenance
@@ -72,7 +72,7 @@ def revise_bundle(bundle: Bundle, config: Config, names_reference: bool, rows: R
     if impact.needs_data:
         new = _refit(bundle, new, _development_rows(rows, bundle), impact)
     elif not _has_current_profile(new):
-        if rows is not None and rows.has(config.data.target) and rows.count() == _developed_on(bundle):
+        if rows is not None and rows.has(config.data.target) and rows.count() == developed_on(bundle):
             new = _refit(bundle, new, rows, impact)
         else:
             log.warning("`monitor` cannot follow all of this model until `revise` is given the development data.")
@@ -89,10 +89,6 @@ def _has_current_profile(bundle: Bundle) -> bool:
     )
 
 
-def _developed_on(bundle: Bundle) -> int:
-    return sum(count for name, count in bundle.history["rows"].items() if name != "left_out")
-
-
 def _development_rows(rows: Rows | None, bundle: Bundle) -> Rows:
     """A portfolio that is waiting to be scored has no outcomes, and must never become the reference."""
     target = bundle.config.data.target
@@ -101,8 +97,8 @@ def _development_rows(rows: Rows | None, bundle: Bundle) -> Rows:
             "This change moves the cutoff or the reference, which come from the development data. "
             f"Pass that data, with its target '{target}', as --data (in Python, df)."
         )
-    if (count := rows.count()) != (developed_on := _developed_on(bundle)):
-        log.warning("Rebuilding from %s rows, but the model was developed on %s.", f"{count:,}", f"{developed_on:,}")
+    if (count := rows.count()) != (then := developed_on(bundle)):
+        log.warning("Rebuilding from %s rows, but the model was developed on %s.", f"{count:,}", f"{then:,}")
     return rows
 
 

@@ -13,6 +13,7 @@ from sparkml_axnn.bundle import Bundle
 from sparkml_axnn.bundle.prepared import Prepared, prepared
 from sparkml_axnn.config.sections import DRAWN_REFERENCES
 from sparkml_axnn.diagnostics.portfolio import Portfolio
+from sparkml_axnn.engine.local import cores
 from sparkml_axnn.engine.rows import Batches, Sums, total
 from sparkml_axnn.errors import InputError
 from sparkml_axnn.examples.encoded import Examples
@@ -28,7 +29,7 @@ _Pairs = dict[str, tuple[int, int]]  # places among the versions of the model
 def reason_checks(portfolio: Portfolio) -> dict[str, pd.DataFrame]:
     bundle, (versions, pairs) = portfolio.bundle, _versions(portfolio)
     if prepared(bundle).is_slow:
-        sums = total(_compare(versions, pairs, [_explained(bundle, portfolio.sample).thinned(_SLOW_ROWS)]))
+        sums = total(_compare(versions, pairs, [_explained(bundle, portfolio.sample).thinned(_SLOW_ROWS)], cores()))
     else:
         sums = portfolio.examples.fold_partitions(partial(_compare_batches, versions, pairs))
     if sums is None or not sums[0][0]:
@@ -77,10 +78,10 @@ def _compare_batches(versions: list[Bundle], pairs: _Pairs, batches: Batches) ->
     return _compare(versions, pairs, (_explained(versions[0], Examples.of(batch)) for batch in batches))
 
 
-def _compare(versions: list[Bundle], pairs: _Pairs, pieces: Iterable[Examples]) -> Iterator[Sums]:
+def _compare(versions: list[Bundle], pairs: _Pairs, pieces: Iterable[Examples], threads: int = 1) -> Iterator[Sums]:
     ready = [prepared(versions[0]), *map(Prepared, versions[1:])]
     for examples in pieces:
-        reasons, weight = [own.reasons(own.figures(examples.matrix)[0]) for own in ready], examples.weight
+        reasons, weight = [own.reasons(own.figures(examples.matrix, threads)[0]) for own in ready], examples.weight
         agreement = np.array([_agreement(reasons[first], reasons[second]) @ weight for first, second in pairs.values()])
         counts = reason_counts(reasons[0], weight, len(versions[0].wordings))
         yield Sums((np.array([len(weight), weight.sum()]), counts, agreement.reshape(-1, 3)))

@@ -1,13 +1,14 @@
 """One pass over the training rows: the log-loss, and its gradient and Hessian by slot."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from sparkml_axnn.engine.rows import Batches
+from sparkml_axnn.engine.rows import Batches, threaded
 from sparkml_axnn.examples.encoded import Examples
 from sparkml_axnn.examples.split import TRAIN
 from sparkml_axnn.features.bins import find_pieces
@@ -16,17 +17,18 @@ from sparkml_axnn.ridges.main_effects import MainEffects, by_column
 from sparkml_axnn.training.logistic.terms import Term
 
 _BLOCK_ROWS = 2048  # so that the slots of a block stay in cache
+_WORTH_THREADS = 40  # terms
 
 
 @dataclass(frozen=True)
 class Derivatives:
     loss: float
     gradient: NDArray[np.float64]
-    upper_hessian: NDArray[np.float64]  # zero below the diagonal
+    half_hessian: NDArray[np.float64]  # It and its transpose sum to the Hessian.
 
     def __add__(self, other: "Derivatives") -> "Derivatives":
         return Derivatives(
-            self.loss + other.loss, self.gradient + other.gradient, self.upper_hessian + other.upper_hessian
+            self.loss + other.loss, self.gradient + other.gradient, self.half_hessian + other.half_hessian
         )
 
 
@@ -42,9 +44,11 @@ class Slots:
             np.uint32
         )
 
-    def derivatives(self, model: MainEffects, batches: Batches) -> Iterator[Derivatives]:
+    def derivatives(self, model: MainEffects, threads: Callable[[], int], batches: Batches) -> Iterator[Derivatives]:
         basis, loss = self.basis, 0.0
         gradient, hessian = np.zeros(self.count), np.zeros((self.count, self.count))
+        n_threads = threads() if len(self.of_missing) >= _WORTH_THREADS else 1
+        shares = [np.arange(first, 1 + len(self.of_missing), n_threads) for first in range(n_threads)]
         for examples in map(Examples.of, batches):
             training = np.flatnonzero(examples.part == TRAIN)
             for first in range(0, len(training), _BLOCK_ROWS):
@@ -56,7 +60,9 @@ class Slots:
                 slots, values = _fill_slots(
                     basis.start, basis.lower, basis.level, basis.slope, self.of_piece, self.of_missing, columns
                 )
-                _accumulate(slots, values, weight * (score - label), weight * score * (1 - score), gradient, hessian)
+                orders = weight * (score - label), weight * score * (1 - score)
+                list(threaded(partial(_accumulate, slots, values, *orders, gradient, hessian), shares, n_threads))
+        hessian[np.diag_indices_from(hessian)] /= 2
         yield Derivatives(loss, gradient, hessian)
 
 
@@ -70,7 +76,7 @@ def _fill_slots(
     of_missing: NDArray[np.uint32],
     columns: NDArray[np.float32],
 ) -> tuple[NDArray[np.uint32], NDArray[np.float64]]:
-    """Each row's slot and its value, as (1 + columns, rows)."""
+    """Each row's slot and its value, as (rows, 1 + columns)."""
     n_columns, n_rows = columns.shape
     slots, values = np.zeros((1 + n_columns, n_rows), np.uint32), np.ones((1 + n_columns, n_rows))
     pieces = np.empty(n_rows, np.int32)
@@ -82,7 +88,7 @@ def _fill_slots(
                 slots[1 + column, row] = of_missing[column]
             else:
                 slots[1 + column, row], values[1 + column, row] = of_piece[piece], level[piece] + slope[piece] * value
-    return slots, values
+    return slots.T.copy(), values.T.copy()
 
 
 @kernel
@@ -93,11 +99,12 @@ def _accumulate(
     second_order: NDArray[np.float64],
     gradient: NDArray[np.float64],
     hessian: NDArray[np.float64],
+    terms: NDArray[np.int64],
 ) -> None:
-    slots, values = slots.T.copy(), values.T.copy()  # By row, successive sums never wait on each other.
-    for row in range(len(slots)):
-        row_slots, row_values = slots[row], values[row]
-        for one in range(len(row_slots)):
+    """Each term has its own lines of the Hessian, which stay in cache while the rows pass, and need no lock."""
+    for one in terms:
+        for row in range(len(slots)):
+            row_slots, row_values = slots[row], values[row]
             gradient[row_slots[one]] += first_order[row] * row_values[one]
             scaled, sums = second_order[row] * row_values[one], hessian[row_slots[one]]
             for other in range(np.uint64(one), np.uint64(len(row_slots))):

@@ -91,7 +91,7 @@ class LogisticTrainer:
     def _newton(self, examples: Rows, terms: list[Term]) -> tuple[NDArray[np.float64], int]:
         slots = Slots(terms)
         net = self._net_of_missing(terms)
-        coding = sparse.block_diag([sparse.eye_array(1), *(term.coding for term in terms)], format="csr") @ net
+        coded = partial(_by_coefficient, terms, net)
         # The coefficient for missing, last in each term, is free of the term's order.
         own = [[sign] * (term.coding.shape[1] - 1) + [0] for sign, term in zip(self._signs, terms, strict=True)]
         signs = np.concatenate([[0], *own])
@@ -103,18 +103,20 @@ class LogisticTrainer:
         best, best_objective = np.append(np.log(bad / good), np.zeros(len(signs) - 1)), np.inf
         trial = best
         for passes in range(1, _MOST_PASSES + 1):
-            found = examples.fold_partitions(partial(slots.derivatives, _as_model(terms, net @ trial)))
+            found = examples.fold_partitions(
+                partial(slots.derivatives, _as_model(terms, net @ trial), examples.threads())
+            )
             assert found is not None
             objective = scale * found.loss + lasso @ np.abs(trial) + ridge @ trial**2 / 2
             if objective > best_objective * (1 + _TOLERANCE):  # The step overshot.
                 trial = (best + trial) / 2
                 continue
             best, best_objective = trial, objective
-            upper = found.upper_hessian
-            hessian = scale * (coding.T @ (coding.T @ (upper + np.triu(upper, 1).T)).T) + np.diag(ridge)
+            hessian = coded(np.ascontiguousarray(coded(found.half_hessian).T))
+            hessian = scale * (hessian + hessian.T)
             # Under a lasso, twin terms make it singular.
-            hessian[np.diag_indices_from(hessian)] += 1e-10 * hessian[0, 0]
-            gradient = scale * (coding.T @ found.gradient) + ridge * best
+            hessian[np.diag_indices_from(hessian)] += ridge + 1e-10 * hessian[0, 0]
+            gradient = scale * coded(found.gradient) + ridge * best
             trial = minimise(np.ascontiguousarray(hessian), hessian @ best - gradient, lasso, signs, best)
             if gradient @ (best - trial) + lasso @ (np.abs(best) - np.abs(trial)) <= _TOLERANCE * objective:
                 return net @ trial, passes
@@ -122,6 +124,13 @@ class LogisticTrainer:
             f"The logistic fit did not converge in {_MOST_PASSES} passes. "
             "A feature may give the outcome away; if not, lower model.C."
         )
+
+
+def _by_coefficient(terms: list[Term], net: Any, by_slot: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Along the first axis. Each term's coding is dense, so a sparse product would be many times slower."""
+    intercept, *own, _ = np.split(by_slot, 1 + np.cumsum([0, *(len(term.coding) for term in terms)]))
+    coded = [term.coding.T @ part for term, part in zip(terms, own, strict=True)]
+    return np.asarray(net.T @ np.concatenate([intercept, *coded]))
 
 
 def _as_model(terms: list[Term], coefficients: NDArray[np.float64]) -> MainEffects:

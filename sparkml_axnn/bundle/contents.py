@@ -25,9 +25,7 @@ class Bundle:
     wordings: list[Wording]
     cutoff: float | None  # as configured, or as `adverse_rate` fixed it
     reference: Reference | None  # None for `tree_path`
-    history: dict[str, Any] = field(
-        default_factory=dict
-    )  # metrics, row counts and the like: nothing that scoring reads
+    history: dict[str, Any] = field(default_factory=dict)  # metrics, row counts and the like, which scoring never reads
     native_files: dict[str, bytes] = field(default_factory=dict)  # the predictor in formats for other tools
 
     @property

@@ -20,6 +20,7 @@ class ModelSettings(Section):
     is_trees: ClassVar[bool] = False
     is_gang: ClassVar[bool] = True  # whether its workers must all run at once
     is_network: ClassVar[bool] = False
+    is_additive: ClassVar[bool] = False
     max_reference_rows: ClassVar[int] = 100_000
     budget: ClassVar[tuple[str, int] | None] = None  # the key that Hyperband rations, and its usual largest value
 
@@ -96,6 +97,7 @@ class XGBoostSettings(ModelSettings):
 class LogisticSettings(ModelSettings):
     kind: Literal["logistic"] = "logistic"
     is_gang = False
+    is_additive = True
     terms: Literal["binned", "linear"] = "binned"
     max_bins: int = Field(default=10, ge=2, le=1000)
     clip: float = Field(default=0.005, ge=0, lt=0.5)

@@ -61,6 +61,7 @@ class FFNNSettings(NetworkSettings):
 
 class GAMnetSettings(NetworkSettings):
     kind: Literal["gamnet"] = "gamnet"
+    is_additive = True
     budget = ("steps", 6000)
     units: int = Field(default=12, ge=1, le=256)
     steps: int = Field(default=6000, ge=1, le=10**7)

@@ -56,9 +56,8 @@ class Worker:
     gpu: int | None = None  # the one that Spark assigned
     hosts: Sequence[str] = ("localhost",)  # by rank
     gather: Callable[[str], list[str]] = _alone  # All call it at once, and each gets every rank's message.
-    once: Callable[[str, object, Callable[[], Any]], Any] = (
-        _afresh  # as `Rows.once`, where the process outlasts the work
-    )
+    # As `Rows.once`, where the process outlasts the work.
+    once: Callable[[str, object, Callable[[], Any]], Any] = _afresh
 
 
 class Rows(ABC):

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from sparkml_axnn.config.sections import Csv
 from sparkml_axnn.engine.embedded import EmbeddedRows, Host
 from sparkml_axnn.engine.rows import Batches, Rows, Summary, Worker, threaded
 from sparkml_axnn.engine.spark import SparkRows
@@ -20,7 +21,7 @@ class Scan(NamedTuple):
     schema: pa.Schema  # with distinct names
     n_rows: int
     batches: Callable[[list[str]], Batches]  # of the named columns
-    in_spark: Callable[[], SparkRows]  # the same rows and columns
+    csv: Csv | None = None  # how they are read, if from CSV
 
 
 class Stream(NamedTuple):
@@ -35,12 +36,19 @@ class ScannedRows(EmbeddedRows):
     """`data` holds fields of the scan."""
 
     scan: Scan = field(kw_only=True)
+    by_spark: Callable[[], SparkRows] = field(kw_only=True)  # the scan's rows and columns
     can_filter = True
-    csv = None
 
     @classmethod
-    def of_scan(cls, scan: Scan, host: Host) -> "ScannedRows":
-        return cls(scan.schema.names, list(scan.schema), worker=Worker(threads=host.threads), host=host, scan=scan)
+    def of_scan(cls, scan: Scan, host: Host, by_spark: Callable[[], SparkRows]) -> "ScannedRows":
+        return cls(
+            scan.schema.names, list(scan.schema), worker=Worker(threads=host.threads), untyped=scan.csv is not None,
+            host=host, scan=scan, by_spark=by_spark,
+        )  # fmt: skip
+
+    @property
+    def csv(self) -> Csv | None:
+        return self.scan.csv
 
     @property
     def schema(self) -> pa.Schema:
@@ -56,7 +64,7 @@ class ScannedRows(EmbeddedRows):
 
     def in_spark(self) -> SparkRows:
         places = [self.scan.schema.get_field_index(own.name) for own in self.data]
-        return self.scan.in_spark().take(list(zip(self.columns, places, strict=True)))
+        return self.by_spark().take(list(zip(self.columns, places, strict=True)))
 
     def where(self, condition: str) -> SparkRows:
         return self.in_spark().where(condition)

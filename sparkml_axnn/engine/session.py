@@ -26,12 +26,18 @@ DEFAULTS = {
 }
 
 
+def submitted_settings() -> dict[str, str] | None:
+    """None outside spark-submit."""
+    if "PYSPARK_GATEWAY_PORT" not in os.environ:
+        return None
+    SparkContext._ensure_initialized()
+    return dict(SparkConf().getAll())
+
+
 def start_spark(master: str | None = None, settings: Mapping[str, str] | None = None) -> SparkSession:
     """Embedded on all local cores, unless a master is named here or by spark-submit, whose settings win."""
     asked = dict(settings or {}) | ({"spark.master": master} if master else {})
-    if "PYSPARK_GATEWAY_PORT" in os.environ:
-        SparkContext._ensure_initialized()
-        submitted = dict(SparkConf().getAll())
+    if (submitted := submitted_settings()) is not None:
         for key in asked.keys() & submitted.keys():
             if asked[key] != submitted[key]:
                 log.warning("spark-submit has set %s, and its value wins.", key)

@@ -8,18 +8,14 @@ from pyspark.sql import functions as F
 from sparkml_axnn.engine.failures import raise_input_error
 from sparkml_axnn.engine.spark import SparkRows
 from sparkml_axnn.errors import InputError
-from sparkml_axnn.features.names import folded_name
-from sparkml_axnn.io.csv_layout import Layout, decimal_mark, find_layout
-from sparkml_axnn.io.csv_output import write
+from sparkml_axnn.io.csv_layout import LINES_SAMPLED, UNUSED, Layout, decimal_mark, find_layout, may_hold_numbers
 from sparkml_axnn.io.formats import Request
 
-__all__ = ["first_lines", "read", "text_lines", "write"]
 log = logging.getLogger(__name__)
 
-_LINES_SAMPLED, _MOST_TOTALS = 1000, 3
-_TOTAL = r"((sub-?|grand )?totals?|sum)( ?\([^)]*\)|: *\d+)?"
+_MOST_TOTALS = 3
 _INFERS_FOLDERS = "spark.sql.sources.partitionColumnTypeInference.enabled"
-_RAGGED, _UNUSED = "sparkml_axnn_ragged", "\x1f"
+_RAGGED = "sparkml_axnn_ragged"
 
 
 def read(spark: SparkSession, kind: str, path: str, request: Request) -> SparkRows:
@@ -27,7 +23,7 @@ def read(spark: SparkSession, kind: str, path: str, request: Request) -> SparkRo
     options, known, verbatim, _ = request
     lines = text_lines(spark, path, options.encoding)
     top = first_lines(lines, path, options.encoding)
-    layout, kept = find_layout(top, options, known, path), set(map(folded_name, verbatim))
+    layout = find_layout(top, options, known, path)
     has_line_breaks, inferred = _check_lines(lines, layout, options.encoding), spark.conf.get(_INFERS_FOLDERS)
     spark.conf.set(_INFERS_FOLDERS, "false")  # or the folder branch=007 would give 7
     try:
@@ -36,7 +32,7 @@ def read(spark: SparkSession, kind: str, path: str, request: Request) -> SparkRo
         spark.conf.set(_INFERS_FOLDERS, str(inferred))
     names = layout.names + df.columns[len(layout.names) :]  # from folders such as state=CA
     columns = [F.col(f"`{name.replace('`', '``')}`").cast("string") for name in df.columns]
-    has_numbers = [folded_name(name) not in kept for name in layout.names]
+    has_numbers = may_hold_numbers(layout, verbatim)
     if not options.decimal and (found := decimal_mark(layout, has_numbers)):
         log.info(
             "Reading numbers with a decimal %s.", "comma" if found == "," else "point, and commas between thousands"
@@ -58,7 +54,7 @@ def text_lines(spark: SparkSession, path: str, encoding: str) -> DataFrame:
         lines = spark.read.text(path)
     else:
         wide = _is(encoding, "UTF16", "UTF32")
-        lines = spark.read.csv(path, "value string", sep=_UNUSED, quote="", encoding=encoding, multiLine=wide)
+        lines = spark.read.csv(path, "value string", sep=UNUSED, quote="", encoding=encoding, multiLine=wide)
     return lines.select(F.col("value").alias("line"), F.col("_metadata.file_path").alias("file")).where(
         F.trim("line") != ""
     )
@@ -66,7 +62,7 @@ def text_lines(spark: SparkSession, path: str, encoding: str) -> DataFrame:
 
 def first_lines(lines: DataFrame, path: str, encoding: str) -> list[str]:
     """Of the first file."""
-    top = lines.head(_LINES_SAMPLED)
+    top = lines.head(LINES_SAMPLED)
     if not top:
         raise InputError(f"{path} is empty: a CSV file needs at least its header line.")
     if "\N{REPLACEMENT CHARACTER}" in top[0].line or "\x00" in top[0].line:
@@ -96,8 +92,8 @@ def _parsed(spark: SparkSession, path: str, layout: Layout, encoding: str, has_l
     )
     start = F.expr(f"coalesce({', '.join(own)})")  # It reads every column, and only then does Spark see a ragged row.
     is_loan = start.isNotNull()
-    if later := [_UNUSED.join(filter(None, fields[: len(own)])) for fields in layout.above[1:]]:
-        is_loan &= ~F.concat_ws(_UNUSED, *own).isin(later)
+    if later := [UNUSED.join(filter(None, fields[: len(own)])) for fields in layout.above[1:]]:
+        is_loan &= ~F.concat_ws(UNUSED, *own).isin(later)
     refusal = raise_input_error(
         F.lit("In "),
         F.col("_metadata.file_path"),
@@ -118,7 +114,7 @@ def _parsed(spark: SparkSession, path: str, layout: Layout, encoding: str, has_l
 
 def _check_lines(lines: DataFrame, layout: Layout, encoding: str) -> bool:
     """Refuse what Spark would misread in silence. Returns whether a quoted field spans lines."""
-    line, edge = F.col("line"), "\\x{" + f"{ord(layout.delimiter):x}" + "}"
+    line, edge = F.col("line"), layout.edge
     above = [own for own in layout.lines_above if own.strip(f'{layout.delimiter}"')]
     odd_quotes = (F.length(line) - F.length(F.replace(line, F.lit('"')))) % 2 == 1
     rest = F.regexp_replace(line, rf'(^|{edge})"(?:[^"]++|"")*+"(?={edge}|$)', "$1")  # without whole quoted fields
@@ -126,8 +122,8 @@ def _check_lines(lines: DataFrame, layout: Layout, encoding: str) -> bool:
     files = lines.groupBy("file").agg(
         F.count_if(is_above).alias("above"),
         F.count_if(line.rlike("\N{REPLACEMENT CHARACTER}")).alias("garbled"),  # `contains` would compare the raw bytes.
-        F.count_if(~is_above & line.rlike(rf'(?i)^({edge}|"| )*{_TOTAL}[ :"]*{edge}')).alias("totals"),
-        F.count_if(line.rlike(rf'^({edge}|"")+$')).alias("empty"),
+        F.count_if(~is_above & line.rlike(layout.line_of_totals)).alias("totals"),
+        F.count_if(line.rlike(layout.empty_line)).alias("empty"),
         F.count_if(quoted & odd_quotes).alias("odd"),
         F.count_if(quoted & rest.rlike(rf'(^|{edge})"')).alias("opened"),
         F.count_if(quoted & rest.rlike(rf'^(?:[^"]++|"")*+"({edge}|$)')).alias("closed"),

@@ -11,9 +11,11 @@ from sparkml_axnn.config.sections import Csv
 from sparkml_axnn.errors import InputError, listing, suggestion
 from sparkml_axnn.features.names import folded_name
 
-MAX_COLUMNS = 20_000
+MAX_COLUMNS, LINES_SAMPLED = 20_000, 1000
+UNUSED = "\x1f"  # a delimiter that leaves lines whole
 _DELIMITERS, _HEADER_WITHIN = ",;\t|", 50
 _AMOUNT = r"\s*[-+\u2212]?[$€£]?\s*(%s)\s*[%%€]?\s*"
+_TOTAL = r"((sub-?|grand )?totals?|sum)( ?\([^)]*\)|: *\d+)?"
 _THOUSANDS = r"[1-9]\d{0,2}"
 
 
@@ -27,6 +29,19 @@ class Layout(NamedTuple):
     above: list[list[str]]  # the records above the data: any title, then any header
     lines_above: list[str]
     sample: list[list[str]]  # of the data
+
+    @property
+    def edge(self) -> str:
+        """The delimiter in a pattern. This and the two below suit both Spark and Arrow."""
+        return "\\x{" + f"{ord(self.delimiter):x}" + "}"
+
+    @property
+    def line_of_totals(self) -> str:
+        return rf'(?i)^({self.edge}|"| )*{_TOTAL}[ :"]*{self.edge}'
+
+    @property
+    def empty_line(self) -> str:
+        return rf'^({self.edge}|"")+$'
 
 
 def _records(lines: Sequence[str], delimiter: str) -> list[tuple[list[str], int]]:
@@ -99,6 +114,11 @@ def _is_number(text: str) -> bool:
 def _looks_like_a_loan(fields: list[str], width: int) -> bool:
     numbers = sum(map(_is_number, fields))
     return len(fields) == width and 2 * sum(map(bool, fields)) > width and 3 * numbers >= width
+
+
+def may_hold_numbers(layout: Layout, verbatim: Collection[str]) -> list[bool]:
+    kept = set(map(folded_name, verbatim))
+    return [folded_name(name) not in kept for name in layout.names]
 
 
 def decimal_mark(layout: Layout, is_read: Sequence[bool]) -> Literal[".", ","] | None:

@@ -1,7 +1,7 @@
 """Local Parquet files through Arrow, where they hold nothing that Spark would read another way."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 import pyarrow as pa
@@ -10,16 +10,16 @@ import pyarrow.parquet as pq
 from sparkml_axnn.engine.local import BATCH_ROWS
 from sparkml_axnn.engine.rows import Batches, joined
 from sparkml_axnn.engine.scanned import Scan
-from sparkml_axnn.engine.spark import SparkRows
 from sparkml_axnn.errors import InputError
 from sparkml_axnn.features.names import folded_name
 from sparkml_axnn.features.numbers import is_text
+from sparkml_axnn.io.formats import Request
 
 _LEAST_BYTES = 256 << 10  # Small files are read together.
 _AS_THEY_ARE = (pa.bool_(), pa.int8(), pa.int16(), pa.int32(), pa.int64(), pa.float32(), pa.float64(), pa.date32())
 
 
-def scan_parquet(files: Sequence[str], in_spark: Callable[[], SparkRows]) -> Scan | None:
+def scan(files: Sequence[str], request: Request) -> Scan | None:
     """None where Spark must judge the files: they are damaged, differ in their columns, or hold a rare type."""
     schema, n_rows = None, 0
     for file in files:
@@ -31,7 +31,7 @@ def scan_parquet(files: Sequence[str], in_spark: Callable[[], SparkRows]) -> Sca
         if own is None or (schema is not None and own != schema):
             return None
         schema = own
-    return schema and Scan(schema, n_rows, partial(_batches, files, schema), in_spark)
+    return schema and Scan(schema, n_rows, partial(_batches, files, schema))
 
 
 def _open(file: str) -> pq.ParquetFile:

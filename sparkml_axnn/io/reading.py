@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Sequence
-from functools import cache, partial
-from importlib import import_module
+from functools import cache
 from pathlib import Path
-from typing import NamedTuple, Protocol, cast
+from typing import NamedTuple
 from urllib.parse import unquote, urlparse
 
-from pyspark.sql import DataFrame, DataFrameReader, SparkSession
+from pyspark.sql import SparkSession
 
 from sparkml_axnn.engine.failures import readable_failures
 from sparkml_axnn.engine.launcher import Launcher
@@ -16,24 +15,10 @@ from sparkml_axnn.engine.scanned import ScannedRows
 from sparkml_axnn.engine.spark import SparkRows
 from sparkml_axnn.errors import InputError, listing
 from sparkml_axnn.io.formats import FORMATS, Request
-from sparkml_axnn.io.local_parquet import scan_parquet
 from sparkml_axnn.io.store import Location, is_remote, locate
 
 FileRows = SparkRows | ScannedRows
 _LOGS = ("_delta_log", "_spark_metadata")  # Each says which of a folder's files count.
-
-
-class Codec(Protocol):
-    """The module of a file format."""
-
-    def read(self, spark: SparkSession, kind: str, path: str, request: Request) -> SparkRows: ...
-
-    def write(self, df: DataFrame, kind: str, folder: str) -> DataFrameReader:
-        """Returns a reader for what it wrote."""
-
-
-def codec(kind: str) -> Codec:
-    return cast(Codec, import_module(f"{__package__}.{FORMATS[kind].module}"))
 
 
 class Opened(NamedTuple):
@@ -42,22 +27,23 @@ class Opened(NamedTuple):
 
 
 def open_rows(launcher: Launcher, source: str, request: Request) -> Opened:
-    """Plain local Parquet is read by this process, unless the job is a cluster's."""
+    """Plain local files are read by this process, unless the job is a cluster's."""
     kind, path = _split(source)
-    in_spark = cache(partial(_read_with, launcher, source, request))
-    rows: FileRows | None = None
-    if kind in (None, "parquet") and not is_remote(path) and (host := launcher.host):
+    by_spark = cache(lambda: read_rows(launcher.spark, source, request))
+    places = [] if kind == "table" else [_located(launcher, path)]
+    if kind in (None, *FORMATS) and not is_remote(path) and (host := launcher.host):
         files = _plain_files(launcher, source)
-        if all(kind or re.search(FORMATS["parquet"].ending, name, re.IGNORECASE) for name in files):
-            rows = (scan := scan_parquet(files, in_spark)) and ScannedRows.of_scan(scan, host)
-    if rows is None:
-        rows = in_spark()
-        files = _local(rows.df.inputFiles())
-    return Opened(rows, [*([] if kind == "table" else [locate(path, by_spark=True)]), *map(locate, files)])
+        for name, own in FORMATS.items():
+            is_own = name == kind if kind else own.names(files)
+            if files and is_own and own.scan and (scan := own.function("scan")(files, request)):
+                return Opened(ScannedRows.of_scan(scan, host, by_spark), [*places, *map(locate, files)])
+    return Opened(by_spark(), [*places, *map(locate, _local(by_spark().df.inputFiles()))])
 
 
-def _read_with(launcher: Launcher, source: str, request: Request) -> SparkRows:
-    return read_rows(launcher.spark, source, request)
+def _located(launcher: Launcher, path: str) -> Location:
+    if is_remote(path):
+        _ = launcher.spark
+    return locate(path, by_spark=True)
 
 
 def _local(uris: Sequence[str]) -> list[str]:
@@ -121,7 +107,7 @@ def read_rows(spark: SparkSession, source: str, request: Request) -> SparkRows:
         kind, path, files = find_source(spark, source)
         if kind in ("table", "delta"):
             return SparkRows.of(spark.table(path) if kind == "table" else spark.read.format(kind).load(path))
-        rows = codec(kind).read(spark, kind, path, request)
+        rows: SparkRows = FORMATS[kind].function("read")(spark, kind, path, request)
     if len(files) > 1 and (skipped := sorted(set(files) - set(rows.df.inputFiles()))):
         raise InputError(
             f"Spark would skip {unquote(skipped[0])}, since its folder is not named like state=CA. "
@@ -134,7 +120,7 @@ def _format_of(location: Location, files: Sequence[str]) -> str:
     if not files:
         raise InputError(f"There are no data files at {location}. Spark skips names that start with _ or a dot.")
     for kind, file_format in FORMATS.items():
-        if all(re.search(file_format.ending, name, re.IGNORECASE) for name in files):
+        if file_format.names(files):
             return kind
     names = sorted(unquote(name.rpartition("/")[2]) for name in files)
     raise InputError(

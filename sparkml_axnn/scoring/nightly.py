@@ -1,5 +1,6 @@
 """The `score` job: read, score, pass the gates, and publish the scores with a record of the run."""
 
+import json
 import logging
 import time
 from collections.abc import Sequence
@@ -57,6 +58,10 @@ def score_and_publish(
         faults = [*arithmetic_faults(tally), *feed_faults(tally, bundle)]
         if data.id and config.gates.unique_ids and tally.rows["total"] > 1 and not faults:
             faults += _repeated_ids((selected if written is None else _ids_in(written, data.id)).select(data.id))
+        if not tally.rows["total"] and (earlier := json.loads(sink.record() or "{}").get("rows", {}).get("total")):
+            faults.append(
+                f"The data has no rows, and would replace {earlier:,} scores. To allow that, remove them first."
+            )
         if faults:
             raise QualityError("No scores were published.\n" + "\n".join(f"  {fault}" for fault in faults))
         tally.warn()

@@ -8,16 +8,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import DataFrame, DataFrameReader, SparkSession
 
 from sparkml_axnn.engine.failures import readable_failures
 from sparkml_axnn.engine.launcher import Launcher
 from sparkml_axnn.engine.scanned import Stream
 from sparkml_axnn.engine.spark import SparkRows
 from sparkml_axnn.errors import InputError
+from sparkml_axnn.io.formats import FORMATS
 from sparkml_axnn.io.parquet_output import write_parts
 from sparkml_axnn.io.publishing import FolderKind, already_exists, check_destination, publishing
-from sparkml_axnn.io.reading import FileRows, Opened, codec, literal
+from sparkml_axnn.io.reading import FileRows, Opened, literal
 from sparkml_axnn.io.remote_stores import S3, Hadoop
 from sparkml_axnn.io.store import Location, locate, needs_spark
 
@@ -83,7 +84,7 @@ class _Folder:
             write_parts(scores, folder)
             return None
         frame = scores.frame()
-        reader = codec(self.file_format).write(frame, self.file_format, folder.uri)
+        reader: DataFrameReader = FORMATS[self.file_format].function("write")(frame, self.file_format, folder.uri)
         return reader.schema(frame.schema).load(literal(folder.uri))
 
     def record(self) -> bytes | None:

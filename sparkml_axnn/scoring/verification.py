@@ -127,7 +127,7 @@ def _read_scores(launcher: Launcher, source: str, output: _Output, names: list[s
     rows = open_rows(launcher, source, Request(Csv(delimiter=","), verbatim=[*output.copied_columns, *names])).rows
     if not rows.untyped:
         return rows.select(names)
-    rows = SparkRows.of(without_formula_guards(rows.frame())).select(names)
+    rows = SparkRows.of(without_formula_guards(rows.in_spark().frame())).select(names)
     typed = {
         name: F.expr(f"try_cast({name} AS {kind})")
         for name, kind in zip(rows.df.columns, output.id_types, strict=False)

@@ -46,7 +46,7 @@ def behaviour(
         "monotone": monotony(portfolio, directions),
         **reason_checks(portfolio),
     }
-    if len(ranked := list(importance["feature"])) > 1 and bundle.config.model.kind not in ("logistic", "gamnet"):
+    if len(ranked := list(importance["feature"])) > 1 and not bundle.config.model.is_additive:
         tables["h_statistics"] = h_statistics(
             curved, response, ranked[: most_pair_features(response)], _PAIR_GRID
         ).head(_PAIRS_LISTED)

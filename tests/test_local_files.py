@@ -1,4 +1,4 @@
-"""Embedded commands read and write plain Parquet themselves. Spark, on the same files, is the oracle."""
+"""Embedded commands read plain files and write Parquet themselves. Spark, on the same files, is the oracle."""
 
 import json
 import os
@@ -6,6 +6,7 @@ import subprocess
 import sys
 from datetime import date, datetime
 from decimal import Decimal
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -15,9 +16,10 @@ import pytest
 
 import sparkml_axnn as sa
 from sparkml_axnn.config.sections import Csv
-from sparkml_axnn.engine import scanned
+from sparkml_axnn.engine import launcher, scanned
 from sparkml_axnn.engine.launcher import Launcher
 from sparkml_axnn.engine.scanned import ScannedRows
+from sparkml_axnn.io import local_csv
 from sparkml_axnn.io.formats import Request
 from sparkml_axnn.io.reading import open_rows
 from tests.books import assert_same_scores, config, make_book, write_config
@@ -39,7 +41,7 @@ _TYPES = {
 
 
 def opened(path, **settings):
-    return open_rows(Launcher(settings=settings), str(path), Request(Csv())).rows
+    return open_rows(Launcher(settings=settings), str(path), Request(Csv(), ["id"])).rows
 
 
 def values(rows):
@@ -124,7 +126,7 @@ def test_conditions_and_workers_are_still_honoured(cli, in_process, saved, book,
     assert "fico &gt; 600" in (tmp_path / "r.html").read_text()
 
 
-def test_plain_parquet_needs_no_java(saved, model, book, tmp_path):
+def test_plain_files_need_no_java(saved, model, book, tmp_path):
     """Nor does it leave a temporary file."""
     (scratch := tmp_path / "scratch").mkdir()
     environment = {key: value for key, value in os.environ.items() if not key.startswith(("SPARK_", "PYSPARK_"))}
@@ -140,3 +142,63 @@ def test_plain_parquet_needs_no_java(saved, model, book, tmp_path):
     assert_same_scores(pd.read_parquet(tmp_path / "scores"), model.score(book))
     assert not list(scratch.iterdir())
     assert "No Java was found" in run("score", "model", "--out", "more", "--where", "fico > 0").stderr
+
+
+@pytest.mark.parametrize(("delimiter", "start", "end"), [(",", "", "\n"), ("\t", "\ufeff", "\r\n"), (";", "\n", "\r")])
+def test_every_csv_line_that_counts_as_tidy_reads_as_in_spark(in_process, tmp_path, delimiter, start, end):
+    random, header, tidy = np.random.default_rng(0), delimiter.join(["id", '"b c"', "d"]), []
+    pieces = ["a", "é", " ", "\\", "#", "'", "NA", "\t", "\x00", "\x0c", "\u2028", '"', '""', ",", ";", "Total"]
+    for _ in range(600):
+        fields = ["".join(random.choice(pieces, random.integers(3))) for _ in range(3)]
+        line = delimiter.join(f'"{own}"' if random.random() < 0.4 else own for own in fields)
+        (tmp_path / "one.csv").write_text(f"{header}\n{line}\n")
+        tidy += [line] if local_csv.scan([str(tmp_path / "one.csv")], Request(Csv(), ["id"])) else []
+    assert 100 < len(tidy) < 500
+    (path := tmp_path / "all.csv").write_bytes((start + end.join([header, *tidy[:50], "", *tidy[50:]])).encode())
+    rows = opened(path)
+    assert (type(rows), rows.untyped, rows.count()) == (ScannedRows, True, len(tidy))
+    pd.testing.assert_frame_equal(values(rows), values(rows.in_spark()))
+
+
+@pytest.mark.parametrize(
+    "late", [b"Total,9", b"id,rate", b"1,2,3", b"1", b'1,"2', b'1,"a\nb"', b",", b"1,\xe9", b'1,"2"x', b"  "]
+)
+def test_one_untidy_line_far_down_leaves_a_csv_file_to_spark(tmp_path, late):
+    for ending, is_tidy in ((b"", True), (late, False)):
+        (path := tmp_path / "loans.csv").write_bytes(b"id,rate\n" + b"1234567,8.5\n" * 200_000 + ending)
+        assert bool(local_csv.scan([str(path)], Request(Csv(), ["id"]))) == is_tidy
+
+
+def test_a_tidy_csv_file_trains_and_scores_as_in_spark(cli, in_process, book, tmp_path):
+    book.to_csv(data := tmp_path / "loans.csv", index=False)
+    for own in ("true", "false"):
+        in_process.conf.set(IN_PROCESS, own)
+        assert cli("train", write_config(tmp_path, config()), "--data", data, "--out", tmp_path / own).status == 0
+        assert cli("score", tmp_path / own, "--data", data, "--out", tmp_path / f"{own}-scores").status == 0
+    assert_same_scores(*(pd.read_parquet(tmp_path / f"{own}-scores") for own in ("true", "false")))
+
+
+def test_an_empty_feed_never_replaces_scores(cli, in_process, saved, book, tmp_path):
+    pq.write_table(pa.table(book).slice(0, 0), tmp_path / "empty.parquet")
+    score = partial(cli, "score", saved / "model", "--out", tmp_path / "out", "--overwrite", "--data")
+    assert [score(own).status for own in (tmp_path / "empty.parquet", saved / "loans.parquet")] == [0, 0]
+    result = score(tmp_path / "empty.parquet")
+    assert (result.status, "would replace 3,000 scores" in result.err) == (3, True)
+    assert len(pd.read_parquet(tmp_path / "out")) == len(book)
+
+
+@pytest.mark.parametrize(
+    ("master", "settings", "threads"),
+    [
+        ("local[3]", {"spark.driver.memory": "8g"}, 3),
+        (None, {"spark.master": "local"}, 1),
+        ("local-cluster[2,1,1024]", {}, None),
+        ("yarn", {}, None),
+        (None, {"spark.eventLog.enabled": "true"}, None),
+        (None, {"spark.local.dir": "/scratch"}, None),
+    ],
+)
+def test_spark_starts_for_any_setting_that_only_it_can_honour(monkeypatch, master, settings, threads):
+    monkeypatch.setattr(launcher.SparkSession, "getActiveSession", lambda: None)
+    monkeypatch.setattr(os, "environ", {})
+    assert Launcher(master, settings)._threads_without_spark() == threads

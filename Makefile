@@ -18,7 +18,7 @@ LOCK := "$(BIN)/uv" pip compile --quiet --universal --python-version 3.11 --no-a
 # Two processes share the cores, so their idle threads must not spin.
 PYTEST := OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1 "$(BIN)/pytest" --numprocesses 2 --dist loadfile
 
-.PHONY: install demo test test-cluster test-spark3 test-horovod lint benchmark lock
+.PHONY: install demo test test-docs test-cluster test-spark3 test-horovod lint benchmark lock
 
 install: $(INSTALLED) $(JAVA)
 
@@ -27,6 +27,9 @@ demo: install
 
 test: install
 	$(PYTEST)
+
+test-docs: demo
+	"$(BIN)/python" tools/run_examples.py README.md docs/*.md
 
 # Standalone clusters, killed processes, an S3 server, Spark Connect, and installs outside the checkout.
 test-cluster: install .s3/installed

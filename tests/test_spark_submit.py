@@ -93,15 +93,7 @@ def test_axnn_trains_on_two_executor_processes(tmp_path):
 
 
 def test_without_java_the_command_says_which_to_install(saved, tmp_path):
-    command = [
-        BIN / "sparkml-axnn",
-        "score",
-        saved / "model",
-        "--data",
-        saved / "loans.parquet",
-        "--out",
-        tmp_path / "s",
-    ]
+    command = [BIN / "sparkml-axnn", "score", saved / "model", "--data", "table:loans", "--out", tmp_path / "s"]
     done = subprocess.run(command, env={"PATH": str(tmp_path)}, capture_output=True, text=True)
     assert done.returncode == 2
     assert done.stderr.startswith("Error: No Java was found. Spark needs Java 17")

@@ -22,9 +22,8 @@ from sparkml_axnn.reasons.no_score import SCORABLE
 def effects(portfolio: Portfolio, *, over_target: bool) -> pd.DataFrame:
     """Importance is a term's variance over the target's, or else over the margin's."""
     parts = Decomposition(portfolio.bundle)
-    centre = _terms(parts, over_target, portfolio.sample).mean(
-        axis=1
-    )  # Squares about zero would cancel for a large mean.
+    # Squares about zero would cancel for a large mean.
+    centre = _terms(parts, over_target, portfolio.sample).mean(axis=1)
     weight, sums, squares = portfolio.fold(partial(_moments, parts, over_target, centre))
     *variances, total = np.maximum(squares / weight - (sums / weight) ** 2, 0)
     table = pd.DataFrame(

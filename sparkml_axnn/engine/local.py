@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Any, Self
 
+import numba
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -24,7 +25,7 @@ BATCH_ROWS = 1 << 14
 def cores() -> int:
     from joblib import cpu_count  # Unlike the standard library's, it heeds a container's quota.
 
-    return int(cpu_count())
+    return int(min(cpu_count(), numba.config.NUMBA_NUM_THREADS))
 
 
 def to_arrow(column: pd.Series | pa.ChunkedArray) -> pa.ChunkedArray:

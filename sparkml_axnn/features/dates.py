@@ -36,9 +36,8 @@ def readings(text: str, date_format: str | None = None) -> frozenset[date]:
     """Every date that the text could be: two for 01/02/2024, and none for a word."""
     if date_format:
         spelling = re.sub(r"[ T:]%[HI].*", "", date_format)
-        padded = (
-            text.zfill(len(f"{date(2000, 10, 10):{spelling}}")) if text.isdecimal() else text
-        )  # A number drops its first 0.
+        # A number drops its first 0.
+        padded = text.zfill(len(f"{date(2000, 10, 10):{spelling}}")) if text.isdecimal() else text
         if found := _parsed(padded, (spelling,)):
             return frozenset(found)
     if re.fullmatch(r"\d{4}\.1", text):  # As a number, 2017.10 is written so too.

@@ -1,6 +1,7 @@
 """The one encoder, for training, scoring and explaining."""
 
 from functools import cached_property
+from itertools import compress
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -91,7 +92,9 @@ class Encoder(BaseModel, frozen=True):
         unseen = np.zeros(len(self.inputs), np.int64)
         is_plain, first_columns = self._plain
         with np.errstate(over="ignore"):
-            for index, source in enumerate(self.inputs):
+            are_filled = len(batch) == 1 and self._fill_plain_at_once(batch, matrix)
+            for index in np.flatnonzero(~is_plain).tolist() if are_filled else range(len(self.inputs)):
+                source = self.inputs[index]
                 if is_plain[index]:
                     matrix[:, source.columns[0]] = to_numbers(batch.column(source.name), source.name)
                 elif source.kind == "numeric":
@@ -112,6 +115,16 @@ class Encoder(BaseModel, frozen=True):
                     "or add a no_score rule."
                 )
         return Encoded(matrix, states, unseen)
+
+    def _fill_plain_at_once(self, loan: pa.RecordBatch, matrix: NDArray[np.float32]) -> bool:
+        """For one loan, a call for each column costs more than the model does. False unless all are typed numbers."""
+        is_plain, first_columns = self._plain
+        try:
+            numbers = loan.select(list(compress(self.names, is_plain))).to_tensor(null_to_nan=True)
+        except TypeError:
+            return False
+        matrix[:, first_columns[is_plain]] = numbers.to_numpy()
+        return True
 
     def _encode_numbers(
         self, index: int, column: pa.Array, matrix: NDArray[np.float32], state: NDArray[np.int16]

@@ -24,9 +24,8 @@ def scan(files: Sequence[str], request: Request) -> Scan | None:
     if options.decimal or options.encoding.upper() not in ("UTF-8", "UTF8"):
         return None
     try:
-        top = list(
-            islice(chain.from_iterable(own[:LINES_SAMPLED].to_pylist() for own in _lines(files[0])), LINES_SAMPLED)
-        )
+        lines = chain.from_iterable(own[:LINES_SAMPLED].to_pylist() for own in _lines(files[0]))
+        top = list(islice(lines, LINES_SAMPLED))
         layout = find_layout(top, options, request.known, files[0])
         if not _is_plain(layout, request) or not all(_is_tidy(file, layout) for file in files):
             return None
@@ -58,7 +57,7 @@ def _open(file: str, names: list[str], wanted: list[str], parsing: csv.ParseOpti
 
 
 def _lines(file: str) -> Iterator[pa.Array]:
-    with _open(file, ["line"], ["line"], csv.ParseOptions(UNUSED, quote_char=False)) as reader:
+    with _open(file, ["line"], ["line"], csv.ParseOptions(delimiter=UNUSED, quote_char=False)) as reader:
         yield from (batch["line"] for batch in reader if len(batch))
 
 
@@ -83,7 +82,7 @@ def _is_tidy(file: str, layout: Layout) -> bool:
 
 def _batches(files: Sequence[str], layout: Layout, names: list[str]) -> Batches:
     def read(file: str) -> Batches:
-        with _open(file, layout.names, names, csv.ParseOptions(layout.delimiter)) as reader:
+        with _open(file, layout.names, names, csv.ParseOptions(delimiter=layout.delimiter)) as reader:
             for place, batch in enumerate(filter(len, reader)):
                 yield batch if place else batch[len(layout.above) :]
 

@@ -68,9 +68,8 @@ def with_profile(
 def _draw(examples: Rows, evaluation: Evaluation, seed: int) -> tuple[Identity, Examples]:
     """Each row is drawn on its own, so all partitions together send the driver only about _SAMPLE_ROWS."""
     rows, weight = np.sum([(own.rows, own.weight) for own in evaluation.values()], axis=0)
-    least_weight = float(np.float32(weight / _SAMPLE_ROWS)) * (
-        rows > _SAMPLE_ROWS
-    )  # The order of summing moves last bits.
+    # Rounded, since the order of summing moves last bits.
+    least_weight = float(np.float32(weight / _SAMPLE_ROWS)) * (rows > _SAMPLE_ROWS)
     drawn = examples.fold_partitions(partial(_drawn, least_weight, seed))
     assert drawn is not None
     identity, pieces, lots = drawn

@@ -49,9 +49,7 @@ class Game:
         model, (reference, weights) = self.bundle.predictor, self.bundle.reference
         predict, player_of = model.predict, self.player_of
         if isinstance(model, Mlp):
-            scaled = model.inputs.grouped(
-                np.vstack([loan, reference]), np.arange(len(model.column), dtype=np.int32), model.column
-            )
+            scaled = model.input_values(np.vstack([loan, reference]))
             (loan,), reference = np.split(np.ascontiguousarray(scaled.T, np.float32), [1])
             predict, player_of = partial(_by_blas, model), player_of[model.column]
         shares = weights / weights.sum()

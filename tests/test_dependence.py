@@ -21,7 +21,7 @@ def assert_same(first, second, tolerance=1e-6):
     pd.testing.assert_frame_equal(first, second, check_exact=False, rtol=0, atol=tolerance)
 
 
-@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "ffnn"])
+@pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("weights", ["few", "many"])
 def test_each_shortcut_equals_brute_force(kind, weights, book):
     model, rows = model_of(kind), book.head(300)

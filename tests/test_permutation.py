@@ -10,7 +10,7 @@ from tests.books import to_spark
 from tests.models import KINDS, formula_model, model_of, scorable
 
 
-@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "ffnn"])
+@pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize(
     "options", [{}, {"by": "code", "metric": "log_loss"}, {"features": ["home", "fico"], "metric": "mse"}]
 )

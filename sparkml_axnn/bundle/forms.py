@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from sparkml_axnn.mlp.explainer import MlpExplainer
 from sparkml_axnn.mlp.gradients import network_gradients
 from sparkml_axnn.mlp.network import Mlp
+from sparkml_axnn.mlp.swapping import network_swaps
 from sparkml_axnn.predictor import Explainer, Predictor, Reference, Sampler
 from sparkml_axnn.ridges.explainer import RidgeExplainer
 from sparkml_axnn.ridges.main_effects import MainEffects, MainEffectsExplainer
@@ -43,7 +44,14 @@ FORMS = (
     Form("trees.npz", TreeEnsemble, TreeExplainer, swapped=tree_swaps, dependence=tree_dependence),
     Form("main_effects.npz", MainEffects, MainEffectsExplainer, **_RIDGE_SHORTCUTS),
     Form("ridges.npz", RidgeSum, RidgeExplainer, **_RIDGE_SHORTCUTS),
-    Form("network.npz", Mlp, MlpExplainer, has_standard_errors=True, integrated_gradients=network_gradients),
+    Form(
+        "network.npz",
+        Mlp,
+        MlpExplainer,
+        has_standard_errors=True,
+        swapped=network_swaps,
+        integrated_gradients=network_gradients,
+    ),
 )
 
 

@@ -121,7 +121,7 @@ class Encoder(BaseModel, frozen=True):
         is_plain, first_columns = self._plain
         try:
             numbers = loan.select(list(compress(self.names, is_plain))).to_tensor(null_to_nan=True)
-        except TypeError:
+        except pa.ArrowException:
             return False
         matrix[:, first_columns[is_plain]] = numbers.to_numpy()
         return True

@@ -47,7 +47,7 @@ class MlpExplainer:
         self.noise = 1e-6 * model.spread * max(1, float(np.abs(self._theirs.outputs).max()))
 
     def _rows(self, matrix: NDArray[np.float32]) -> _Rows:
-        parts = self._model.first_sums(matrix, self._seat_of)
+        parts = self._model.sums_of(self._model.input_values(matrix), self._seat_of)
         return _Rows(parts, parts.sum(axis=1) + self._model.first_bias, self._model.outputs(matrix))
 
     def estimates(self, matrix: NDArray[np.float32], ranking: Ranking) -> tuple[Doubles, Doubles]:

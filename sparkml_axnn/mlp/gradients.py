@@ -25,8 +25,7 @@ def network_gradients(
     network: Mlp, loan: Matrix, reference: Reference, player_of: NDArray[np.int32]
 ) -> NDArray[np.float64]:
     """By player, averaged over the reference rows as starting points."""
-    each = np.arange(len(network.column), dtype=np.int32)
-    ours, theirs = (network.inputs.grouped(rows, each, network.column).T for rows in (loan, reference.matrix))
+    ours, theirs = (network.input_values(rows).T for rows in (loan, reference.matrix))
     bias, weights = network.layers[0][0], network.layers[0][1:]
     start, move = bias + theirs @ weights, (ours - theirs) @ weights
     slopes = sum(_slopes(network, start + (step + 0.5) / _STEPS * move) for step in range(_STEPS)) / _STEPS

@@ -31,17 +31,20 @@ class Mlp:
     def first_bias(self) -> Floats:
         return np.pad(self.layers[0][0], (0, self.tail.widths[0] - self.layers[0].shape[1]))
 
-    def first_sums(self, matrix: NDArray[np.float32], group_of: NDArray[np.int32]) -> Floats:
+    def input_values(self, matrix: NDArray[np.float32]) -> NDArray[np.float64]:
+        """(inputs, rows)."""
+        return self.inputs.grouped(matrix, np.arange(len(self.column), dtype=np.int32), self.column)
+
+    def sums_of(self, values: NDArray[np.float64], group_of: NDArray[np.int32]) -> Floats:
         """(rows, groups, width): what each group of inputs adds to the first layer."""
-        sums = np.zeros((len(matrix), group_of.max() + 1, self.tail.widths[0]), np.float32)
-        values = self.inputs.grouped(matrix, np.arange(len(self.column), dtype=np.int32), self.column)
+        sums = np.zeros((values.shape[1], group_of.max() + 1, self.tail.widths[0]), np.float32)
         add_inputs(values, np.ascontiguousarray(self.layers[0][1:]), group_of, sums)
         return sums
 
     def outputs(self, matrix: NDArray[np.float32]) -> NDArray[np.float64]:
         out, scratch, together = np.empty(len(matrix)), new_scratch(self.tail), np.zeros(len(self.column), np.int32)
         for row in range(0, len(matrix), _SLAB_ROWS):
-            sums = self.first_sums(matrix[row : row + _SLAB_ROWS], together) + self.first_bias
+            sums = self.sums_of(self.input_values(matrix[row : row + _SLAB_ROWS]), together) + self.first_bias
             run_tail(self.tail, sums.ravel(), len(sums), scratch, out[row:])
         return out
 

@@ -24,7 +24,14 @@ def _defined_in(front: str) -> dict[str, Any]:
 
 
 def __dir__() -> list[str]:
-    return ["Config", "InputError", "QualityError", "plots", *(name for own in _FRONTS for name in _defined_in(own))]
+    return [
+        "Config",
+        "InputError",
+        "QualityError",
+        "__version__",
+        "plots",
+        *(name for own in _FRONTS for name in _defined_in(own)),
+    ]
 
 
 def __getattr__(name: str) -> Any:

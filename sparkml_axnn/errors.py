@@ -1,7 +1,8 @@
 """The errors that users are meant to read."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+from numbers import Integral
 
 DISK_FULL = "The disk is full. Any earlier output is as it was. Free some space, and run it again."
 
@@ -26,3 +27,13 @@ def listing(items: Iterable[object], limit: int = 8) -> str:
     quoted = [f"'{str(item)[:60]}'" for item in items]
     more = f" and {len(quoted) - limit} more" if len(quoted) > limit else ""
     return ", ".join(quoted[:limit]) + more
+
+
+def check_choice(name: str, given: object, choices: Sequence[str]) -> None:
+    if given not in choices:
+        raise InputError(f"{name} must be one of {listing(choices)}; got {given!r}.")
+
+
+def check_count(name: str, given: object, least: int, most: int) -> None:
+    if not isinstance(given, Integral) or not least <= int(given) <= most:
+        raise InputError(f"{name} must be a whole number from {least} to {most:,}; got {given!r}.")

@@ -36,6 +36,8 @@ class Reference(NamedTuple):
 
 
 class Predictor(Protocol):
+    """A binary model's margin is log-odds, unless its attribute `is_probability` is true."""
+
     def predict(self, matrix: NDArray[np.float32]) -> NDArray[np.float64]:
         """Each row's margin."""
 
@@ -54,6 +56,8 @@ class Ranking(NamedTuple):
 
 
 class Explainer(Protocol):
+    """One that takes milliseconds a loan says so with the attribute `is_slow`, and jobs then give it a sample."""
+
     base_value: float
     noise: float  # Contributions closer than this may differ by rounding alone.
 

@@ -270,3 +270,26 @@ def test_bins_equal_searchsorted(n_edges):
     edges, values = np.arange(n_edges, dtype=np.float32), np.arange(-2, 260, 0.5, dtype=np.float32)
     expected = [*np.searchsorted(edges, values, side="right"), n_edges + 1]
     assert bins_of(np.append(values, np.float32("nan")), edges).tolist() == expected
+
+
+def _with_levels(n_levels, effect, n=6000):
+    rng = np.random.default_rng(0)
+    x, level = rng.normal(size=n), rng.integers(n_levels, size=n)
+    bad = rng.logistic(size=n) < x + effect * (level % 2) - 1.5
+    return pd.DataFrame({"x": x, "dealer": [f"d{own}" for own in level], "bad": bad})
+
+
+def test_rare_levels_do_not_crowd_out_a_real_feature():
+    rows, model = _with_levels(1000, 0), {"kind": "random_forest", "n_estimators": 20, "max_features": "all"}
+    alone, beside = (
+        sa.train(rows, {"data": {"target": "bad", "features": names}, "model": model}).metrics["test"]["auc"]
+        for names in (["x"], ["x", "dealer"])
+    )
+    assert beside > alone - 0.02
+
+
+def test_levels_smaller_than_a_leaf_can_still_part():
+    model = sa.train(
+        _with_levels(50, 4), {"data": {"target": "bad"}, "model": {"kind": "cart", "min_samples_leaf": 300}}
+    )
+    assert model.metrics["test"]["auc"] > 0.88

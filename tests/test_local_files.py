@@ -15,6 +15,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import sparkml_axnn as sa
+from sparkml_axnn.config import load_config
 from sparkml_axnn.config.sections import Csv
 from sparkml_axnn.engine import launcher, scanned
 from sparkml_axnn.engine.launcher import Launcher
@@ -22,6 +23,7 @@ from sparkml_axnn.engine.scanned import ScannedRows
 from sparkml_axnn.io import local_csv
 from sparkml_axnn.io.formats import Request
 from sparkml_axnn.io.reading import open_rows
+from sparkml_axnn.training.train import train_bundle
 from tests.books import assert_same_scores, config, make_book, write_config
 from tests.conftest import IN_PROCESS
 
@@ -202,3 +204,47 @@ def test_spark_starts_for_any_setting_that_only_it_can_honour(monkeypatch, maste
     monkeypatch.setattr(launcher.SparkSession, "getActiveSession", lambda: None)
     monkeypatch.setattr(os, "environ", {})
     assert Launcher(master, settings)._threads_without_spark() == threads
+
+
+def test_any_file_that_shows_a_decimal_comma_leaves_the_folder_to_spark(in_process, tmp_path):
+    (tmp_path / "1.csv").write_text("id;income;rate\n1;900;2\n")
+    (tmp_path / "2.csv").write_text("id;income;rate\n" + "2;59.874;0,5\n" * 9)
+    assert set(values(opened(tmp_path))["income"]) == {"900", "59874"}
+
+
+def test_a_glob_does_not_reach_into_deeper_folders(in_process, tmp_path):
+    (tmp_path / "x" / "old").mkdir(parents=True)
+    for name in ("x/1.csv", "x/old/1.csv"):
+        (tmp_path / name).write_text("id,rate\n1,2\n")
+    with pytest.raises(sa.InputError, match="would skip"):
+        opened(tmp_path / "*")
+
+
+def test_a_line_of_blanks_is_no_loan(in_process, tmp_path):
+    (tmp_path / "loans.tsv").write_text("id\trate\n1\t2\n \t\n")
+    assert opened(tmp_path).count() == 1
+
+
+def test_dates_in_sparks_old_calendar_are_read_as_spark_wrote_them(in_process, tmp_path):
+    frame = in_process.sql("SELECT date'1000-01-01' AS day")
+    in_process.conf.set(setting := "spark.sql.parquet.datetimeRebaseModeInWrite", "LEGACY")
+    frame.write.parquet(str(tmp_path / "old"))
+    in_process.conf.unset(setting)
+    assert list(values(opened(tmp_path / "old"))["day"]) == [date(1000, 1, 1)]
+
+
+def test_text_that_is_not_utf8_is_named(in_process, tmp_path):
+    pq.write_table(pa.table({"branch": pa.array([b"Caf\xe9"]).view(pa.string())}), tmp_path / "loans.parquet")
+    with pytest.raises(sa.InputError, match=r"Column 'branch' of \S+loans.parquet is not UTF-8"):
+        values(opened(tmp_path))
+
+
+@pytest.mark.parametrize("zone", [None, "Asia/Tokyo"])
+def test_timestamps_split_alike_in_pandas_arrow_and_spark(in_process, book, tmp_path, zone):
+    rows = book.assign(opened=pd.date_range("2020", periods=len(book), freq="h", tz=zone))
+    rows.to_parquet(tmp_path / "loans.parquet", index=False)
+    settings = load_config(config(data={"id": None, "exclude": ["opened", "loan_id"]}))
+    ours = opened(tmp_path)
+    assert {train_bundle(own, settings).model_id for own in (ours, ours.in_spark())} == {
+        sa.train(rows, settings).model_id
+    }

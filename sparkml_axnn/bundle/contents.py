@@ -14,7 +14,6 @@ from sparkml_axnn.features.encoder import Encoder
 from sparkml_axnn.predictor import Predictor, Reference, digest
 from sparkml_axnn.reasons.codebook import Wording
 from sparkml_axnn.reasons.no_score import Rules
-from sparkml_axnn.trees.ensemble import TreeEnsemble
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +30,7 @@ class Bundle:
     @property
     def inputs(self) -> list[str]:
         """The columns that scoring computes from."""
-        return list(dict.fromkeys(self.encoder.names + [rule.column for rule in self.config.decision.no_score]))
+        return list(dict.fromkeys(self.encoder.names + self.config.decision.ruled_columns))
 
     @property
     def reason_slots(self) -> int:
@@ -53,11 +52,13 @@ class Bundle:
     @property
     def is_log_odds(self) -> bool:
         """Whether the margin is. Otherwise it is the score itself, as for forests and regression."""
-        is_probability = isinstance(self.predictor, TreeEnsemble) and self.predictor.is_probability
-        return self.config.data.task == "binary" and not is_probability
+        return self.config.data.task == "binary" and not getattr(self.predictor, "is_probability", False)
 
     def to_score(self, margin: NDArray[np.float64]) -> NDArray[np.float64]:
         return np.asarray(expit(margin)) if self.is_log_odds else margin
+
+    def scores(self, matrix: NDArray[np.float32]) -> NDArray[np.float64]:
+        return self.to_score(self.predictor.predict(matrix))
 
     def to_log_odds(self, margin: NDArray[np.float64], least: float) -> NDArray[np.float64]:
         """Of a binary model. A forest's score is first held at `least` from 0 and 1."""

@@ -56,6 +56,7 @@ def to_files(bundle: Bundle) -> dict[str, bytes]:
         rows = io.BytesIO()
         pq.write_table(pa.Table.from_arrays([*matrix.T, weights], [*bundle.encoder.column_names, "(weight)"]), rows)
         files[REFERENCE] = rows.getvalue()
+    assert set(files) <= set(DATA_FILES), "or the model could not be loaded"
     manifest = describe(bundle) | {
         "checksums": {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
     }

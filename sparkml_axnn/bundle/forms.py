@@ -27,12 +27,15 @@ class Form(NamedTuple):
     predictor: type[Predictor]
     # Made of the predictor, each column's player, and the reference.
     explainer: Callable[[Any, NDArray[np.int32], Any], Explainer | Sampler]
-    has_standard_errors: bool = False
     # Shortcuts for the diagnostics, which `whatif` describes. Without one, they predict again and again.
     swapped: Swapped | None = None
     dependence: Callable[[Any, Matrix, NDArray[np.float64], Grid], Dependence] | None = None
     # Made of the predictor, one loan, the reference, and each column's player.
     integrated_gradients: Callable[[Any, Matrix, Reference, NDArray[np.int32]], NDArray[np.float64]] | None = None
+
+    @property
+    def has_standard_errors(self) -> bool:
+        return hasattr(self.explainer, "estimates")  # It makes a Sampler.
 
 
 _RIDGE_SHORTCUTS: dict[str, Any] = {
@@ -48,7 +51,6 @@ FORMS = (
         "network.npz",
         Mlp,
         MlpExplainer,
-        has_standard_errors=True,
         swapped=network_swaps,
         integrated_gradients=network_gradients,
     ),

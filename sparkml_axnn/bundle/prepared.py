@@ -10,11 +10,10 @@ from numpy.typing import NDArray
 
 from sparkml_axnn.bundle.contents import Bundle
 from sparkml_axnn.bundle.forms import form_of
-from sparkml_axnn.engine.rows import threaded
+from sparkml_axnn.engine.batches import threaded
 from sparkml_axnn.predictor import Ranking, Sampler
 from sparkml_axnn.reasons.codebook import Codebook
 from sparkml_axnn.reasons.ranking import NO_REASON, rank_reasons
-from sparkml_axnn.trees.explainer import TreeExplainer
 
 _BUILDING = threading.Lock()
 
@@ -38,8 +37,7 @@ class Prepared:
     @property
     def is_slow(self) -> bool:
         """Whether a loan's reasons take milliseconds, not microseconds."""
-        explainer = self.explainer
-        return isinstance(explainer, Sampler) or (isinstance(explainer, TreeExplainer) and explainer.has_deep_trees)
+        return getattr(self.explainer, "is_slow", False)
 
     def figures(self, matrix: NDArray[np.float32], threads: int = 1) -> list[NDArray[np.float64]]:
         """(codes, rows) contributions, then any standard errors. Only slow ones are worth the `threads`."""

@@ -1,4 +1,4 @@
-"""One function for each command."""
+"""The commands. Those with options of their own have their own modules."""
 
 import logging
 from collections.abc import Callable

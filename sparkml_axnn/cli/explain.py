@@ -7,13 +7,12 @@ from typer import Option
 
 from sparkml_axnn.cli.context import Context
 from sparkml_axnn.cli.options import Conf, Data, Master, ModelPath, Overwrite, Scale, Where
+from sparkml_axnn.config.diagnostics import MAX_GRID, MAX_REPEATS, MAX_SAMPLE, MAX_SEED
 from sparkml_axnn.errors import InputError
 from sparkml_axnn.io.publishing import check_destination
 from sparkml_axnn.reporting.settings import Settings
 
 log = logging.getLogger(__name__)
-
-_MOST_ROWS = 1_000_000
 
 
 def explain(
@@ -27,17 +26,19 @@ def explain(
         list[str] | None,
         Option("--id", metavar="ID", help="Explain one loan instead. Repeat it for an id of several columns."),
     ] = None,
-    scale: Annotated[Scale, Option(help="The scale of the curves and interactions.")] = Scale.margin,
-    grid: Annotated[int, Option(min=2, max=1000, help="Points on each feature's curve.")] = Settings.grid,
+    scale: Annotated[Scale, Option(help="The scale of the curves and interactions.")] = Scale[Settings.scale],
+    grid: Annotated[int, Option(min=2, max=MAX_GRID, help="Points on each feature's curve.")] = Settings.grid,
     top: Annotated[
         int, Option(min=1, max=60, help="How many features' curves to draw. Tables hold them all.")
     ] = Settings.top,
-    repeats: Annotated[int, Option(min=1, max=100, help="Shuffles for permutation importance.")] = Settings.repeats,
-    sample: Annotated[int | None, Option(min=1, max=_MOST_ROWS, help="Use so many rows in place of all.")] = None,
+    repeats: Annotated[
+        int, Option(min=1, max=MAX_REPEATS, help="Shuffles for permutation importance.")
+    ] = Settings.repeats,
+    sample: Annotated[int | None, Option(min=1, max=MAX_SAMPLE, help="Use so many rows in place of all.")] = None,
     slow_sample: Annotated[
-        int, Option(min=1, max=_MOST_ROWS, help="Rows for H and contributions where they have no shortcut.")
+        int, Option(min=1, max=MAX_SAMPLE, help="Rows for H and contributions where they have no shortcut.")
     ] = Settings.slow_sample,
-    seed: Annotated[int, Option(min=0, max=2**31, help="For shuffles and samples.")] = 0,
+    seed: Annotated[int, Option(min=0, max=MAX_SEED, help="For shuffles and samples.")] = 0,
     where: Where = None,
     overwrite: Overwrite = False,
     master: Master = None,

@@ -5,23 +5,19 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from sparkml_axnn.config.diagnostics import SCALES
 from sparkml_axnn.io.formats import FORMATS
 
 Format = StrEnum("Format", list(FORMATS))  # type: ignore[misc]
 
 
-class Scale(StrEnum):
-    margin = "margin"
-    score = "score"
-    log_odds = "log_odds"
-
-
+Scale = StrEnum("Scale", SCALES)  # type: ignore[misc]
 _SPARK = "Spark"
 ConfigPath = Annotated[str, Argument(metavar="CONFIG", help="A YAML config.")]
 ModelPath = Annotated[str, Argument(metavar="MODEL", help="A model folder.")]
 ModelOut = Annotated[str, Option(metavar="MODEL", help="The model folder to write.")]
 DevelopmentData = Annotated[str | None, Option(metavar="PATH", help="The development data, in place of data.path.")]
-DATA_HELP = "A Parquet, ORC or CSV file, folder or glob, a Delta table, or table:NAME."
+DATA_HELP = f"A file, folder or glob ({', '.join(FORMATS)}), a Delta table, or table:NAME."
 Data = Annotated[str, Option(metavar="PATH", help=DATA_HELP)]
 Where = Annotated[str | None, Option(metavar="SQL", help="Use only the rows that meet this Spark SQL condition.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier output, once the new one is whole.")]

@@ -8,6 +8,7 @@ from typer import Argument, Option
 from sparkml_axnn.cli import display
 from sparkml_axnn.cli.context import Context
 from sparkml_axnn.cli.options import Conf, Data, Master, ModelPath, Overwrite, Where
+from sparkml_axnn.config.diagnostics import MAX_SEED
 from sparkml_axnn.errors import QualityError
 from sparkml_axnn.io.publishing import check_destination
 from sparkml_axnn.validation.settings import MOST_LOANS, ReportSettings
@@ -28,7 +29,7 @@ def report(
     loans: Annotated[
         int, Option(min=0, max=MOST_LOANS, help="Show so many worked loans. They are customers' data.")
     ] = 0,
-    seed: Annotated[int, Option(min=0, max=2**31, help="For shuffles and samples.")] = 0,
+    seed: Annotated[int, Option(min=0, max=MAX_SEED, help="For shuffles and samples.")] = 0,
     where: Where = None,
     overwrite: Overwrite = False,
     master: Master = None,

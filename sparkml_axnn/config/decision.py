@@ -43,6 +43,10 @@ class Decision(Section):
     no_score: list[NoScoreRule] = []
 
     @property
+    def ruled_columns(self) -> list[str]:
+        return [rule.column for rule in self.no_score]
+
+    @property
     def decides(self) -> bool:
         return self.fixed_cutoff is not None or self.adverse_rate is not None
 

@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 from sparkml_axnn.bundle import Bundle
 from sparkml_axnn.diagnostics.decomposition import Decomposition
 from sparkml_axnn.diagnostics.dependence import curves_table, surface_table
+from sparkml_axnn.diagnostics.interactions import PAIR_GRID, PAIRS_DRAWN
 from sparkml_axnn.diagnostics.portfolio import Portfolio
-from sparkml_axnn.diagnostics.response import Response, check_count, recorded
+from sparkml_axnn.diagnostics.response import Response, recorded
 from sparkml_axnn.engine import Rows
-from sparkml_axnn.errors import InputError
+from sparkml_axnn.errors import InputError, check_count
 from sparkml_axnn.examples.carrying import carried_columns
 from sparkml_axnn.examples.encoded import Examples
 from sparkml_axnn.reasons.no_score import SCORABLE
@@ -88,3 +89,14 @@ def _values(parts: Decomposition, schema: pa.Schema, batch: pa.RecordBatch) -> p
     values = np.full((len(schema), len(batch)), parts.intercept)
     values[1:, scored] = parts.values(parts.bundle.encoder.encode(batch.filter(scored)).matrix)
     return pa.record_batch([pa.array(column, mask=~scored) for column in values], schema=schema)
+
+
+def effect_tables(portfolio: Portfolio, grid: int, *, over_target: bool) -> dict[str, pd.DataFrame]:
+    """What `explain` and `report` show."""
+    tables = {
+        "effects": effects(portfolio, over_target=over_target),
+        "main_effects": effect_curves(portfolio, 1, None, grid),
+    }
+    if (tables["effects"]["order"] == 2).any():
+        tables["pair_effects"] = effect_curves(portfolio, 2, PAIRS_DRAWN, PAIR_GRID)
+    return tables

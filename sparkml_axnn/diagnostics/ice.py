@@ -5,9 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from sparkml_axnn.config.diagnostics import MAX_SEED
 from sparkml_axnn.diagnostics.loans import Loans
 from sparkml_axnn.diagnostics.portfolio import Portfolio
-from sparkml_axnn.diagnostics.response import Response, check_count, players, recorded
+from sparkml_axnn.diagnostics.response import Response, players, recorded
+from sparkml_axnn.errors import check_count
 from sparkml_axnn.examples.axes import grid_of
 from sparkml_axnn.examples.sampling import sample_examples
 
@@ -18,16 +20,14 @@ def ice(
     portfolio: Portfolio, response: Response, features: Sequence[str] | None, size: int, curves: int | Loans, seed: int
 ) -> pd.DataFrame:
     """For the given loans, or for so many drawn by weight, which are only numbered."""
-    check_count("seed", seed, 0, 2**31)
+    check_count("seed", seed, 0, MAX_SEED)
     check_count("curves", len(curves.names) if isinstance(curves, Loans) else curves, 1, MAX_CURVES)
     if not isinstance(curves, Loans):
         matrix = sample_examples(portfolio.examples, curves, seed).matrix
         curves = Loans(list(range(len(matrix))), matrix)
     axes, matrix = portfolio.axes(players(portfolio.bundle, "feature", features)[0], size), curves.matrix
     grid, tables = grid_of(axes, matrix.shape[1]), []
-    outputs = np.array(
-        [response.swapped(matrix, np.broadcast_to(own, matrix.shape), grid.player_of) for own in grid.points]
-    )
+    outputs = response.swept(matrix, grid.points, grid.player_of)
     for place, axis in enumerate(axes, 1):
         held = np.setdiff1d(axis.cells(portfolio.sample.matrix), len(axis))
         points = axis.table().iloc[np.tile(held, len(matrix))]

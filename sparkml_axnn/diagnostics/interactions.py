@@ -17,6 +17,7 @@ from sparkml_axnn.diagnostics.portfolio import Portfolio
 from sparkml_axnn.diagnostics.response import Response, players, recorded
 from sparkml_axnn.errors import InputError
 
+PAIR_GRID, PAIRS_DRAWN = 10, 4  # in `explain` and `report`
 _ROUNDING = 1e-12  # of the output: an interaction below this is none
 
 

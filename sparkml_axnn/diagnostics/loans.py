@@ -9,8 +9,8 @@ import pyarrow as pa
 
 from sparkml_axnn.bundle import Bundle
 from sparkml_axnn.engine import Rows
+from sparkml_axnn.engine.batches import Batches
 from sparkml_axnn.engine.local import LocalRows
-from sparkml_axnn.engine.rows import Batches
 from sparkml_axnn.errors import InputError, listing
 from sparkml_axnn.examples.carrying import check_id, with_id
 from sparkml_axnn.reasons.no_score import SCORABLE

@@ -11,8 +11,8 @@ from sparkml_axnn.bundle.forms import form_of
 from sparkml_axnn.bundle.prepared import prepared
 from sparkml_axnn.diagnostics.contributions import shapley_method
 from sparkml_axnn.diagnostics.loans import Loans
-from sparkml_axnn.diagnostics.response import Response, check_count, naming, players, recorded
-from sparkml_axnn.errors import InputError
+from sparkml_axnn.diagnostics.response import Response, naming, players, recorded
+from sparkml_axnn.errors import InputError, check_count
 from sparkml_axnn.features.hashing import hash_matrix
 from sparkml_axnn.predictor import Reference
 from sparkml_axnn.whatif import Matrix

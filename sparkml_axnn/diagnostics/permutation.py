@@ -12,9 +12,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from sparkml_axnn.config.diagnostics import MAX_REPEATS
 from sparkml_axnn.diagnostics.portfolio import Portfolio
-from sparkml_axnn.diagnostics.response import Response, check_choice, check_count, naming, players, recorded
-from sparkml_axnn.errors import InputError
+from sparkml_axnn.diagnostics.response import Response, naming, players, recorded
+from sparkml_axnn.errors import InputError, check_choice, check_count
 from sparkml_axnn.examples.encoded import Examples
 from sparkml_axnn.examples.histogram import area_under_curve
 from sparkml_axnn.examples.sampling import sample_examples
@@ -35,7 +36,7 @@ def permutation_importance(
     bundle = portfolio.bundle
     metrics = ("auc", "log_loss", "mse") if bundle.config.data.task == "binary" else ("mse",)
     check_choice("metric", metric := metric or metrics[0], metrics)
-    check_count("repeats", repeats, 1, 100)
+    check_count("repeats", repeats, 1, MAX_REPEATS)
     names, player_of = players(bundle, by, names)
     edges = np.empty(0)
     if metric == "auc":

@@ -10,11 +10,11 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from sparkml_axnn.bundle import Bundle
-from sparkml_axnn.diagnostics.response import check_count
+from sparkml_axnn.config.diagnostics import MAX_GRID, MAX_SAMPLE, MAX_SEED
 from sparkml_axnn.engine import Rows
 from sparkml_axnn.engine.local import LocalRows
-from sparkml_axnn.engine.rows import Sums
-from sparkml_axnn.errors import InputError
+from sparkml_axnn.engine.summaries import Sums
+from sparkml_axnn.errors import InputError, check_count
 from sparkml_axnn.examples.axes import Axis, Spread
 from sparkml_axnn.examples.carrying import check_inputs
 from sparkml_axnn.examples.encoded import Examples, encoded_examples
@@ -23,7 +23,6 @@ from sparkml_axnn.examples.split import Splitter
 from sparkml_axnn.predictor import Reference
 
 GRID_ROWS = 20_000  # the sample that places grid points, and serves correlations, ATDEV and SLIM's knots
-MAX_SAMPLE, MAX_GRID = 1_000_000, 1000
 
 
 @dataclass(frozen=True)
@@ -86,7 +85,7 @@ def open_portfolio(
     seed: int = 0,
     splitter: Splitter | None = None,
 ) -> Iterator[Portfolio]:
-    check_count("seed", seed, 0, 2**31)
+    check_count("seed", seed, 0, MAX_SEED)
     check_inputs(rows, bundle)
     config = bundle.config
     if config.data.weight and not rows.has(config.data.weight):

@@ -12,22 +12,11 @@ from numpy.typing import NDArray
 from sparkml_axnn.bundle import Bundle
 from sparkml_axnn.bundle.forms import form_of
 from sparkml_axnn.config.decision import LEAST_SCORE
-from sparkml_axnn.errors import InputError, listing, suggestion
+from sparkml_axnn.config.diagnostics import SCALES
+from sparkml_axnn.errors import InputError, check_choice, listing, suggestion
 from sparkml_axnn.features.names import folded_name
 from sparkml_axnn.reasons.codebook import Codebook
 from sparkml_axnn.whatif import Dependence, Grid, Matrix, Other, depend_by_swapping, only, swap_by_predicting
-
-SCALES = ("margin", "score", "log_odds")
-
-
-def check_choice(name: str, given: object, choices: Sequence[str]) -> None:
-    if given not in choices:
-        raise InputError(f"{name} must be one of {listing(choices)}; got {given!r}.")
-
-
-def check_count(name: str, given: object, least: int, most: int) -> None:
-    if not isinstance(given, int | np.integer) or not least <= given <= most:
-        raise InputError(f"{name} must be a whole number from {least} to {most:,}; got {given!r}.")
 
 
 @dataclass(frozen=True)
@@ -83,6 +72,10 @@ class Response:
         predictor = self.bundle.predictor
         swap = (self.swaps_fast and form_of(predictor).swapped) or swap_by_predicting
         return self._rescaled(swap(predictor, matrix, other, player_of))
+
+    def swept(self, matrix: Matrix, points: Matrix, player_of: NDArray[np.int32]) -> NDArray[np.float64]:
+        """(point, 1 + players, rows): `swapped`, with each of the points as every row's other."""
+        return np.array([self.swapped(matrix, np.broadcast_to(own, matrix.shape), player_of) for own in points])
 
     def dependence(self, matrix: Matrix, weights: NDArray[np.float64], grid: Grid) -> Dependence:
         predictor = self.bundle.predictor

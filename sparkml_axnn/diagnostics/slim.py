@@ -16,10 +16,10 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from sparkml_axnn.diagnostics.portfolio import Portfolio
-from sparkml_axnn.diagnostics.response import Response, check_count, players, recorded
+from sparkml_axnn.diagnostics.response import Response, players, recorded
 from sparkml_axnn.diagnostics.splines import Fit, Splines, fit, squared_error
 from sparkml_axnn.diagnostics.splits import Split, screened_splits
-from sparkml_axnn.errors import InputError
+from sparkml_axnn.errors import InputError, check_count
 from sparkml_axnn.examples.encoded import Examples
 from sparkml_axnn.features.hashing import mix, uniform
 from sparkml_axnn.whatif import Matrix

@@ -13,7 +13,7 @@ from sparkml_axnn.diagnostics.leakage import single_feature_power
 from sparkml_axnn.diagnostics.portfolio import open_portfolio
 from sparkml_axnn.drafting.hints import is_named_like_a_code, is_named_like_an_outcome, special_numbers
 from sparkml_axnn.engine import Rows
-from sparkml_axnn.engine.rows import Keyed
+from sparkml_axnn.engine.summaries import Keyed
 from sparkml_axnn.errors import InputError, listing
 from sparkml_axnn.examples.encoded import select_rows
 from sparkml_axnn.features import roles

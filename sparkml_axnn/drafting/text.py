@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from sparkml_axnn.config.kinds import KINDS
 from sparkml_axnn.drafting.job import Draft
 
 _ROLES = {
@@ -54,9 +55,8 @@ def _lines(draft: Draft) -> Iterator[str]:
             "# Or out of time: "
             f"{{time: {_written(draft.dates[0])}, validation_from: YYYY-MM-DD, test_from: YYYY-MM-DD}}"
         )
-    yield """
-model:
-  kind: xgboost  # or logistic, random_forest, cart, axnn, gamnet, xnn, ffnn
+    yield f"\nmodel:\n  kind: xgboost  # one of {', '.join(KINDS)}"
+    yield """\
   monotone: {}  # as in {fico: decreasing}, of the risk
 
 decision:

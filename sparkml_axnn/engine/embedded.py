@@ -14,11 +14,12 @@ from pyspark import SparkFiles
 from pyspark.sql import SparkSession
 
 from sparkml_axnn.config.sections import Compute
+from sparkml_axnn.engine.batches import Batches
 from sparkml_axnn.engine.cluster import plan_workers, task_slots
 from sparkml_axnn.engine.copies import on_copies
 from sparkml_axnn.engine.local import LocalRows
 from sparkml_axnn.engine.pools import Pool
-from sparkml_axnn.engine.rows import Batches, Rows, Worker
+from sparkml_axnn.engine.rows import Rows, Worker
 from sparkml_axnn.engine.sorting import in_buckets
 
 

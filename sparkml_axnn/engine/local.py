@@ -13,9 +13,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sparkml_axnn.config.sections import Compute, Config
+from sparkml_axnn.engine.batches import Batches, Result, threaded
 from sparkml_axnn.engine.pools import Pool, in_turn
-from sparkml_axnn.engine.rows import Batches, Result, Rows, Summary, Worker, threaded, total
+from sparkml_axnn.engine.rows import Rows, Worker
 from sparkml_axnn.engine.sorting import in_buckets, sorted_buckets
+from sparkml_axnn.engine.summaries import Summary, total
 from sparkml_axnn.errors import InputError
 
 BATCH_ROWS = 1 << 14
@@ -55,7 +57,7 @@ class LocalRows(Rows):
     columns: list[str]
     data: list[pd.Series | pa.ChunkedArray]
     index: pd.Index | None = None
-    worker: Worker | None = None  # inside a Spark task; otherwise this process has all cores
+    worker: Worker | None = None  # None for all of this process's cores
     can_filter = False
 
     @classmethod

@@ -1,42 +1,19 @@
 """What the jobs may ask of a table of rows, wherever it lives."""
 
 from abc import ABC, abstractmethod
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Protocol, Self, TypeVar
+from typing import Any, Self
 
 import pyarrow as pa
 
 from sparkml_axnn.config.sections import Compute, Config
+from sparkml_axnn.engine.batches import Batches, Result, joined, threaded
 from sparkml_axnn.engine.pools import Pool
+from sparkml_axnn.engine.summaries import Summary
 from sparkml_axnn.features.names import bind, folded_name
-
-
-class Mergeable(Protocol):
-    def __add__(self, other: Self, /) -> Self: ...
-
-
-class Sums(tuple[Any, ...]):
-    """Arrays, or other summaries, that merge item by item."""
-
-    def __add__(self, other: "Sums") -> "Sums":  # type: ignore[override]
-        return Sums(ours + theirs for ours, theirs in zip(self, other, strict=True))
-
-
-class Keyed(dict[Any, Any]):
-    """Summaries that merge key by key."""
-
-    def __add__(self, other: Self) -> Self:
-        return type(self)({**self, **other} | {key: self[key] + other[key] for key in self.keys() & other.keys()})
-
-
-Summary = TypeVar("Summary", bound=Mergeable)
-Result = TypeVar("Result")
-Batches = Iterator[pa.RecordBatch]
 
 
 def _alone(message: str) -> list[str]:
@@ -187,38 +164,3 @@ class Rows(ABC):
     @abstractmethod
     def frame(self) -> Any:
         """As the kind of DataFrame that the rows came from."""
-
-
-def total(summaries: Iterable[Summary]) -> Summary | None:
-    result = None
-    for summary in summaries:
-        result = summary if result is None else result + summary
-    return result
-
-
-def joined(batches: Batches, least_bytes: int) -> Batches:
-    held, size = [], 0
-    for batch in batches:
-        held.append(batch)
-        if (size := size + batch.nbytes) >= least_bytes:
-            yield pa.concat_batches(held) if len(held) > 1 else batch
-            held, size = [], 0
-    if held:
-        yield pa.concat_batches(held)
-
-
-def threaded(function: Callable[[Any], Result], batches: Iterable[Any], threads: int) -> Iterator[Result]:
-    """`map`, in order, with no more batches in flight than there are threads."""
-    return map(function, batches) if threads == 1 else in_background(function, batches, threads)
-
-
-def in_background(function: Callable[[Any], Result], batches: Iterable[Any], threads: int) -> Iterator[Result]:
-    """As `threaded`, but even one thread works while the caller makes the next batch."""
-    with ThreadPoolExecutor(threads) as pool:
-        running: deque[Future[Result]] = deque()
-        for batch in batches:
-            running.append(pool.submit(function, batch))
-            if len(running) > threads:
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()

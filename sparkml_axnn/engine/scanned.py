@@ -9,9 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sparkml_axnn.config.sections import Csv
+from sparkml_axnn.engine.batches import Batches, threaded
 from sparkml_axnn.engine.embedded import EmbeddedRows, Host
-from sparkml_axnn.engine.rows import Batches, Rows, Summary, Worker, threaded
+from sparkml_axnn.engine.rows import Rows, Worker
 from sparkml_axnn.engine.spark import SparkRows
+from sparkml_axnn.engine.summaries import Summary
 from sparkml_axnn.features.names import bind
 
 _MOST_COMPARED = 20_000_000  # Finding repeats holds them all in memory, where Spark would spill.
@@ -33,7 +35,7 @@ class Stream(NamedTuple):
 
 @dataclass
 class ScannedRows(EmbeddedRows):
-    """`data` holds fields of the scan."""
+    """`data` holds fields of the scan, so only what `map` makes of them can be dealt."""
 
     scan: Scan = field(kw_only=True)
     by_spark: Callable[[], SparkRows] = field(kw_only=True)  # the scan's rows and columns

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 import pyarrow as pa
 
-from sparkml_axnn.engine.rows import Batches, joined, threaded
+from sparkml_axnn.engine.batches import Batches, joined, threaded
 
 _BUCKET_BITS = 6
 BUCKETS = 1 << _BUCKET_BITS

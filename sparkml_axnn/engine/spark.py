@@ -19,6 +19,7 @@ from pyspark.sql.pandas.types import from_arrow_type, to_arrow_type
 from pyspark.sql.types import DataType, StructField, StructType, TimestampType, UserDefinedType
 
 from sparkml_axnn.config.sections import Compute, Config, Csv
+from sparkml_axnn.engine.batches import Batches, Result, threaded
 from sparkml_axnn.engine.cluster import (
     is_connect,
     is_embedded,
@@ -34,7 +35,8 @@ from sparkml_axnn.engine.failures import readable_failures
 from sparkml_axnn.engine.filtering import filtered
 from sparkml_axnn.engine.pools import Pool
 from sparkml_axnn.engine.preflight import check_cluster, wait_for_slots
-from sparkml_axnn.engine.rows import Batches, Result, Rows, Summary, Worker, threaded, total
+from sparkml_axnn.engine.rows import Rows, Worker
+from sparkml_axnn.engine.summaries import Summary, total
 from sparkml_axnn.features.names import bind
 
 log = logging.getLogger(__name__)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from sparkml_axnn.config import Config
 from sparkml_axnn.engine import Rows
-from sparkml_axnn.engine.rows import Batches
+from sparkml_axnn.engine.batches import Batches
 from sparkml_axnn.examples.outcomes import read_labels, read_weights, with_outcomes
 from sparkml_axnn.examples.split import TRAIN, VALIDATION, Splitter
 from sparkml_axnn.features.encoder import Encoder
@@ -59,7 +59,7 @@ class Examples(NamedTuple):
 
 def select_rows(rows: Rows, config: Config, names: Sequence[str]) -> tuple[Rows, int]:
     """Apply `data.where`, and spell `names` as the config does. Also counts the rows left out."""
-    rows = rows.respelled([*names, *(rule.column for rule in config.decision.no_score)])
+    rows = rows.respelled([*names, *config.decision.ruled_columns])
     if not config.data.where:
         return rows, 0
     selected = rows.where(config.data.where)
@@ -67,7 +67,7 @@ def select_rows(rows: Rows, config: Config, names: Sequence[str]) -> tuple[Rows,
 
 
 def needed_columns(config: Config, inputs: Sequence[str], splitter: Splitter | None) -> list[str]:
-    data, rules = config.data, [rule.column for rule in config.decision.no_score]
+    data, rules = config.data, config.decision.ruled_columns
     return [
         *inputs,
         *data.id,

@@ -1,7 +1,5 @@
 """How often each code is a reason, and what it adds to the mean margin."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
@@ -9,8 +7,9 @@ from pydantic import BaseModel
 from sparkml_axnn.bundle import Bundle
 from sparkml_axnn.bundle.prepared import prepared
 from sparkml_axnn.engine.local import cores
-from sparkml_axnn.engine.rows import Sums
+from sparkml_axnn.engine.summaries import Sums
 from sparkml_axnn.examples.encoded import Examples
+from sparkml_axnn.examples.sampling import effective_rows
 from sparkml_axnn.reasons.ranking import NO_REASON
 from sparkml_axnn.whatif import Matrix
 
@@ -23,13 +22,8 @@ def reason_counts(reasons: NDArray[np.int32], weight: NDArray[np.float64], n_cod
     return np.array([counts[0], np.append(counts[:, :-1].sum(axis=0), counts[0, -1])])
 
 
-def effective_rows(weight: Any, squared_weight: Any) -> Any:
-    """How many equal rows would give a mean as precisely as rows with these sums of weights."""
-    return weight**2 / np.maximum(squared_weight, np.finfo(np.float64).tiny)
-
-
 def mix_sums(bundle: Bundle, matrix: Matrix, weight: NDArray[np.float64], threads: int = 1) -> Sums:
-    ready, given = prepared(bundle), bundle.gets_reasons(bundle.to_score(bundle.predictor.predict(matrix)))
+    ready, given = prepared(bundle), bundle.gets_reasons(bundle.scores(matrix))
     contributions = ready.figures(matrix, threads)[0]
     counts = reason_counts(ready.reasons(contributions)[:, given], weight[given], len(contributions))
     weights = np.array([[own.sum(), (own**2).sum()] for own in (weight, weight[given])])
@@ -63,7 +57,7 @@ class ReasonMix(BaseModel, frozen=True):
 
 def stratified_mix(bundle: Bundle, sample: Examples, size: int) -> ReasonMix:
     """From at most `size` rows of a sample. Adverse loans get half, and the weights make up for that."""
-    adverse = bundle.is_adverse(bundle.to_score(bundle.predictor.predict(sample.matrix)))
+    adverse = bundle.is_adverse(bundle.scores(sample.matrix))
     n_adverse, strata = min(int(adverse.sum()), max(size // 2, size - int(np.sum(~adverse)))), []
     for rows, count in ((adverse, n_adverse), (~adverse, size - n_adverse)):
         kept = sample.take(rows).thinned(count)

@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sparkml_axnn.engine import Rows
-from sparkml_axnn.engine.rows import Batches
+from sparkml_axnn.engine.batches import Batches
 from sparkml_axnn.errors import InputError
 from sparkml_axnn.examples.encoded import Examples
 from sparkml_axnn.features.hashing import Hashes, mix, uniform
@@ -95,3 +96,8 @@ def _merged(best: Nearest | None, waiting: list[tuple[Examples, Hashes]], size: 
     pieces, lots = zip(*waiting, *([] if best is None else [(best.examples, best.lot)]), strict=True)
     lot = np.concatenate(lots)
     return Nearest.by_priority(Examples.joined(pieces), np.ones(len(lot), np.bool_), lot, size)
+
+
+def effective_rows(weight: Any, squared_weight: Any) -> Any:
+    """How many equal rows would give a mean as precisely as rows with these sums of weights."""
+    return weight**2 / np.maximum(squared_weight, np.finfo(np.float64).tiny)

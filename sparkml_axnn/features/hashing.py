@@ -28,6 +28,13 @@ def _hash_text(text: pa.Array) -> Hashes:
     return np.asarray(hash_array(text.fill_null("").to_numpy(zero_copy_only=False), categorize=False))
 
 
+def _comparable(column: pa.Array) -> pa.Array:
+    """A timestamp's text would depend on its unit and its zone's name, which differ between Spark and pandas."""
+    if not pa.types.is_timestamp(column.type):
+        return column
+    return column.cast(pa.timestamp("us", column.type.tz and "UTC"), safe=False)
+
+
 def _bits(numbers: NDArray[np.floating]) -> Hashes:
     with np.errstate(over="ignore"):
         single = numbers.astype(np.float32) + np.float32(0)  # -0 becomes 0
@@ -38,7 +45,7 @@ def hash_keys(batch: pa.RecordBatch, names: Sequence[str]) -> tuple[Hashes, NDAr
     """Hash ids by their digits, never through a float. Also says which rows have no id at all."""
     hashes, absent = np.zeros(len(batch), np.uint64), np.ones(len(batch), np.bool_)
     for name in names:
-        text = to_text(batch[name])
+        text = to_text(_comparable(batch[name]))
         if pc.any(pc.or_(pc.starts_with(text, "0"), pc.match_substring(text, "."))).as_py():  # The pattern is slow.
             text = pc.replace_substring_regex(text, r"^0*(\d+?)(\.0+)?$", r"\1")
         hashes = mix(hashes, _hash_text(text))
@@ -50,7 +57,7 @@ def hash_values(batch: pa.RecordBatch, names: Sequence[str]) -> Hashes:
     """Hash rows by their values, in any column order, and whether numbers arrive typed or as text."""
     hashes = np.zeros(len(batch), np.uint64)
     for name in sorted(names, key=folded_name):
-        column = batch[name]
+        column = _comparable(batch[name])
         if is_numeric(column.type):
             hashes = mix(hashes, _bits(to_numbers(column, name)))
             continue

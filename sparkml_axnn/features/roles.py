@@ -58,7 +58,7 @@ def known_columns(config: Config) -> list[str]:
         *(data.features or []),
         *data.categorical,
         *config.model.monotone,
-        *(rule.column for rule in config.decision.no_score),
+        *config.decision.ruled_columns,
     ]
     return [*named_columns(config), *named, *(name for code in codes for name in code.features)]
 
@@ -90,7 +90,7 @@ def check_feature_settings(features: Sequence[str], config: Config) -> None:
 
 
 def check_ignored(features: Sequence[str], config: Config) -> None:
-    known = [*features, *(rule.column for rule in config.decision.no_score)]
+    known = [*features, *config.decision.ruled_columns]
     for section, names in (("gates", config.gates.ignore), ("monitoring", config.monitoring.ignore)):
         if stray := [name for name in names if name not in known]:
             raise InputError(

@@ -17,6 +17,7 @@ from sparkml_axnn.vectors import load, step, store
 
 COUNT, WEIGHT, TOTAL, ROW = range(4)
 LINE = 4  # its width
+_COMMON_LEVEL = 20  # rows
 _AHEAD = 12  # rows between a prefetch and its use
 
 
@@ -99,7 +100,7 @@ def best_splits(
     for node in range(size):
         for place in range(tried.first[node], tried.first[node + 1]):
             column, histogram = tried.column[place], histograms[tried.offset[place] : tried.offset[place + 1]]
-            rare = _pool_rare(histogram, least_rows if columns.is_category[column] else 0, pooled)
+            rare = _pool_rare(histogram, min(least_rows, _COMMON_LEVEL) if columns.is_category[column] else 0, pooled)
             order = _filled_bins(histogram, columns.is_category[column], filled)
             has_missing = not columns.is_category[column] and histogram[-1, COUNT] > 0
             splits.varies[node] |= len(order) + has_missing > 1

@@ -20,7 +20,7 @@ _RAGGED = "sparkml_axnn_ragged"
 
 def read(spark: SparkSession, kind: str, path: str, request: Request) -> SparkRows:
     """The rows carry their options, with any decimal mark that was found."""
-    options, known, verbatim, _ = request
+    options, known, verbatim = request.csv, request.known, request.verbatim
     lines = text_lines(spark, path, options.encoding)
     top = first_lines(lines, path, options.encoding)
     layout = find_layout(top, options, known, path)

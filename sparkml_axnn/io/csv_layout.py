@@ -13,7 +13,7 @@ from sparkml_axnn.features.names import folded_name
 
 MAX_COLUMNS, LINES_SAMPLED = 20_000, 1000
 UNUSED = "\x1f"  # a delimiter that leaves lines whole
-_DELIMITERS, _HEADER_WITHIN = ",;\t|", 50
+DELIMITERS, _HEADER_WITHIN = ",;\t|", 50
 _AMOUNT = r"\s*[-+\u2212]?[$€£]?\s*(%s)\s*[%%€]?\s*"
 _TOTAL = r"((sub-?|grand )?totals?|sum)( ?\([^)]*\)|: *\d+)?"
 _THOUSANDS = r"[1-9]\d{0,2}"
@@ -55,7 +55,7 @@ def _records(lines: Sequence[str], delimiter: str) -> list[tuple[list[str], int]
 
 def sniffed_delimiter(lines: Sequence[str]) -> str:
     with suppress(csv.Error):
-        return csv.Sniffer().sniff("\n".join(lines[:_HEADER_WITHIN]), f"{_DELIMITERS} ").delimiter
+        return csv.Sniffer().sniff("\n".join(lines[:_HEADER_WITHIN]), f"{DELIMITERS} ").delimiter
     return ","
 
 
@@ -63,7 +63,7 @@ def find_layout(lines: Sequence[str], options: Csv, known: Collection[str], path
     """The header is the line that names the most `known` columns. With none known, it is the first."""
     wanted, first = set(map(folded_name, [*known, *options.columns])), options.title_rows or 0
     last = _HEADER_WITHIN if wanted and options.title_rows is None else first + 1
-    for delimiters in [options.delimiter] if options.delimiter else [_DELIMITERS, " "]:
+    for delimiters in [options.delimiter] if options.delimiter else [DELIMITERS, " "]:
         hits, _, back, delimiter = max(
             (
                 (len(wanted & set(map(folded_name, fields))), _wordiness(fields), -place, own)
@@ -77,7 +77,7 @@ def find_layout(lines: Sequence[str], options: Csv, known: Collection[str], path
             break
     if not has_header:
         if not options.columns:
-            words = re.split(f'[{_DELIMITERS}"]', " ,".join(lines[first : first + 1]))
+            words = re.split(f'[{DELIMITERS}"]', " ,".join(lines[first : first + 1]))
             raise NoHeaderError(
                 f"No line near the top of {path} names the column {listing(dict.fromkeys(known), 4)}."
                 f"{suggestion(next(iter(known), ''), map(str.strip, words))} "
@@ -85,7 +85,7 @@ def find_layout(lines: Sequence[str], options: Csv, known: Collection[str], path
             )
         fitting = [
             own
-            for own in _DELIMITERS
+            for own in DELIMITERS
             if any(len(fields) == len(options.columns) for fields, _ in _records(lines[first : first + 1], own))
         ]
         delimiter = options.delimiter or (fitting[0] if len(fitting) == 1 else sniffed_delimiter(lines[first:]))

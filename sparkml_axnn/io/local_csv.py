@@ -8,12 +8,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from sparkml_axnn.engine.rows import Batches, joined
+from sparkml_axnn.engine.batches import Batches, joined
 from sparkml_axnn.engine.scanned import Scan
 from sparkml_axnn.errors import InputError
 from sparkml_axnn.features.names import folded_name
-from sparkml_axnn.io.csv_layout import LINES_SAMPLED, UNUSED, Layout, decimal_mark, find_layout, may_hold_numbers
+from sparkml_axnn.io.csv_layout import (
+    DELIMITERS,
+    LINES_SAMPLED,
+    UNUSED,
+    Layout,
+    decimal_mark,
+    find_layout,
+    may_hold_numbers,
+)
 from sparkml_axnn.io.formats import Request
+from sparkml_axnn.io.store import locate
 
 _BLOCK_BYTES, _BATCH_BYTES = 2 << 20, 8 << 20
 _ODD = r"\x00-\x08\x0b-\x1f\x{fffd}\x{feff}"  # characters that the two parsers might treat apart
@@ -24,10 +33,10 @@ def scan(files: Sequence[str], request: Request) -> Scan | None:
     if options.decimal or options.encoding.upper() not in ("UTF-8", "UTF8"):
         return None
     try:
-        lines = chain.from_iterable(own[:LINES_SAMPLED].to_pylist() for own in _lines(files[0]))
-        top = list(islice(lines, LINES_SAMPLED))
-        layout = find_layout(top, options, request.known, files[0])
-        if not _is_plain(layout, request) or not all(_is_tidy(file, layout) for file in files):
+        layout, *others = (_plain_layout(file, request) for file in files)
+        if not layout or any(own != layout for own in others):
+            return None
+        if not all(_is_tidy(file, layout) for file in files):
             return None
         n_rows = sum(map(len, _batches(files, layout, layout.names[:1])))  # A ragged row fails here.
     except (pa.ArrowException, OSError, InputError):
@@ -36,14 +45,20 @@ def scan(files: Sequence[str], request: Request) -> Scan | None:
     return Scan(schema, n_rows, partial(_batches, files, layout), options)
 
 
-def _is_plain(layout: Layout, request: Request) -> bool:
-    return (
-        len(layout.lines_above) == len(layout.above) <= 1
+def _plain_layout(file: str, request: Request) -> Layout | None:
+    """Without its sample, so that files' layouts compare. Only Spark checks a file against Hadoop's checksum."""
+    lines = chain.from_iterable(own[:LINES_SAMPLED].to_pylist() for own in _lines(file))
+    layout = find_layout(top := list(islice(lines, LINES_SAMPLED)), request.csv, request.known, file)
+    is_plain = (
+        top
+        and len(layout.lines_above) == len(layout.above) <= 1
         and not request.csv.title_rows
-        and layout.delimiter in ",;\t|"
+        and layout.delimiter in DELIMITERS
         and len(set(map(folded_name, layout.names))) == len(layout.names) > 1
         and not decimal_mark(layout, may_hold_numbers(layout, request.verbatim))
+        and not locate(file).hidden_sibling("crc").exists()
     )
+    return layout._replace(sample=[]) if is_plain else None
 
 
 def _open(file: str, names: list[str], wanted: list[str], parsing: csv.ParseOptions) -> csv.CSVStreamingReader:
@@ -72,7 +87,7 @@ def _is_tidy(file: str, layout: Layout) -> bool:
         faults = [
             pc.invert(pc.match_substring_regex(lines, f"^{field}({layout.edge}{field})*$")),
             pc.match_substring_regex(lines, layout.line_of_totals),
-            pc.match_substring_regex(lines, layout.empty_line),
+            pc.match_substring_regex(lines, rf"{layout.empty_line}|^\s*$"),
             *(pc.equal(lines, own) for own in header),
         ]
         if any(pc.any(own).as_py() for own in faults):

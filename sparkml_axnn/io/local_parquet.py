@@ -7,8 +7,8 @@ from functools import partial
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from sparkml_axnn.engine.batches import Batches, joined
 from sparkml_axnn.engine.local import BATCH_ROWS
-from sparkml_axnn.engine.rows import Batches, joined
 from sparkml_axnn.engine.scanned import Scan
 from sparkml_axnn.errors import InputError
 from sparkml_axnn.features.names import folded_name
@@ -42,8 +42,17 @@ def _spark_schema(file: pq.ParquetFile) -> pa.Schema | None:
     stored, layout = file.schema_arrow, file.schema
     if len(set(map(folded_name, stored.names))) < len(stored) or any(map(pa.types.is_nested, stored.types)):
         return None
+    if _has_julian_dates(file) and any(map(pa.types.is_temporal, stored.types)):
+        return None
     kinds = [_spark_type(kind, layout.column(place).physical_type) for place, kind in enumerate(stored.types)]
     return None if None in kinds else pa.schema(zip(stored.names, kinds, strict=True))
+
+
+def _has_julian_dates(file: pq.ParquetFile) -> bool:
+    """Spark once wrote early dates in that calendar, and still can."""
+    notes = file.metadata.metadata or {}
+    is_old = notes.get(b"org.apache.spark.version", b"3.1") < b"3.1"
+    return is_old or any(key.startswith(b"org.apache.spark.legacy") for key in notes)
 
 
 def _spark_type(kind: pa.DataType, physical: str) -> pa.DataType | None:
@@ -66,7 +75,15 @@ def _read(file: str, wanted: pa.Schema) -> Batches:
     try:
         with _open(file) as opened:
             for batch in opened.iter_batches(BATCH_ROWS, columns=wanted.names, use_threads=False):
-                batch.validate(full=True)  # Text that is not UTF-8 would fail later, with no file named.
+                _check_text(batch, file)
                 yield batch.select(wanted.names).cast(wanted, safe=False)  # Nanoseconds are cut off.
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"The file {file} is damaged or cut short ({str(error).strip()[:200]}).") from None
+
+
+def _check_text(batch: pa.RecordBatch, file: str) -> None:
+    for name, column in zip(batch.schema.names, batch.columns, strict=True):
+        try:
+            column.validate(full=True)
+        except pa.ArrowInvalid:
+            raise InputError(f"Column '{name}' of {file} is not UTF-8 text, as Parquet requires.") from None

@@ -9,7 +9,7 @@ from itertools import chain
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from sparkml_axnn.engine.rows import Batches, in_background, joined
+from sparkml_axnn.engine.batches import Batches, in_background, joined
 from sparkml_axnn.engine.scanned import Stream
 from sparkml_axnn.engine.spark import SparkRows
 from sparkml_axnn.io.store import Location

@@ -51,12 +51,12 @@ def _local(uris: Sequence[str]) -> list[str]:
 
 
 def _plain_files(launcher: Launcher, source: str) -> list[str]:
-    """Those of a local source. None where it has subfolders, whose names may hold columns."""
+    """Those of a local source. Empty where it has subfolders, whose names may hold columns."""
     path = Path(_whole(locate(_split(source)[1])).path)
     if not path.exists():  # Globs are Hadoop's.
         with readable_failures():
             found = sorted(_local(find_source(launcher.spark, source).files))
-        return [] if any("=" in name for name in found) else found
+        return found if all(name.count("/") == str(path).count("/") and "=" not in name for name in found) else []
     if not path.is_dir():
         return [] if _is_hidden(path.name) else [str(path)]
     entries = sorted(own for own in path.iterdir() if not _is_hidden(own.name) or own.name in _LOGS)

@@ -34,6 +34,8 @@ class _Rows(NamedTuple):
 
 
 class MlpExplainer:
+    is_slow = True
+
     def __init__(self, model: Mlp, player_of: NDArray[np.int32], reference: Reference) -> None:
         # A code whose features never varied has no input, and stays out of the game.
         self._players, seat_of = np.unique(player_of[model.column], return_inverse=True)

@@ -56,7 +56,7 @@ def loan(*tables: pd.DataFrame, top: int = 15) -> Figure:
 
 def _names(table: pd.DataFrame) -> pd.Series:
     if "code" in table:
-        return table["code"].where(table["code"] == table["text"], table["code"] + "  " + table["text"])
+        return code_names(table)
     return table["term"].str.replace(":", " : ") if "term" in table else table["feature"]
 
 
@@ -92,3 +92,9 @@ def grouped_bars(axes: Axes, values: pd.DataFrame, spreads: pd.DataFrame | None 
     axes.axvline(0, color="black", linewidth=0.8)
     axes.grid(False, axis="y")
     return handles
+
+
+def code_names(lines: pd.DataFrame) -> pd.Series:
+    return (lines["code"] + "  " + lines["text"]).where(
+        lines["code"].notna() & (lines["code"] != lines["text"]), lines["text"]
+    )

@@ -78,10 +78,7 @@ class Codebook:
     def player_of(self) -> NDArray[np.int32]:
         """The index of each matrix column's code."""
         code_of = {feature: index for index, wording in enumerate(self.wordings) for feature in wording.features}
-        players = np.empty(len(self.encoder.column_names), np.int32)
-        for source in self.encoder.inputs:
-            players[source.columns] = code_of[source.feature]
-        return players
+        return np.array([code_of[name] for name in self.encoder.features], np.int32)[self.encoder.feature_of]
 
     @cached_property
     def texts(self) -> list[str]:

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
@@ -17,15 +18,22 @@ from matplotlib.figure import Figure
 from sparkml_axnn import plots
 from sparkml_axnn.bundle import Bundle
 from sparkml_axnn.bundle.forms import form_of
+from sparkml_axnn.bundle.prepared import prepared
 from sparkml_axnn.diagnostics import local
 from sparkml_axnn.diagnostics.accumulated import accumulated_effects
 from sparkml_axnn.diagnostics.contributions import mean_contributions
 from sparkml_axnn.diagnostics.correlation import correlations
 from sparkml_axnn.diagnostics.decomposition import has_effects
 from sparkml_axnn.diagnostics.dependence import partial_dependence, partial_dependence_2d
-from sparkml_axnn.diagnostics.effects import effect_curves, effects
+from sparkml_axnn.diagnostics.effects import effect_tables
 from sparkml_axnn.diagnostics.ice import ice
-from sparkml_axnn.diagnostics.interactions import h_statistics, most_pair_features, strongest_pairs
+from sparkml_axnn.diagnostics.interactions import (
+    PAIR_GRID,
+    PAIRS_DRAWN,
+    h_statistics,
+    most_pair_features,
+    strongest_pairs,
+)
 from sparkml_axnn.diagnostics.loans import gather
 from sparkml_axnn.diagnostics.permutation import permutation_importance
 from sparkml_axnn.diagnostics.portfolio import Portfolio, open_portfolio
@@ -49,7 +57,7 @@ _NAMES = (
     "partial_dependence_2d|slim_tree|slim_effects|effects|main_effects|pair_effects|loan"
 )
 EXPLANATION_FOLDER = FolderKind("a folder of explanations", RECORD, rf"({_NAMES})\.(csv|png)")
-_ICE_CURVES, _PAIRS_DRAWN, _PAIR_GRID, _LIME_SAMPLES = 50, 4, 10, 10_000
+_ICE_CURVES, _LIME_SAMPLES = 50, 10_000
 _SLIM_ROWS = 500_000  # On millions, this one surrogate would take longer than all the rest.
 _SLIM_FEATURES = 30  # the most important ones take part
 Output = tuple[str, pd.DataFrame, Figure]
@@ -60,6 +68,7 @@ def write_explanations(
 ) -> None:
     with publishing(destination, EXPLANATION_FOLDER, overwrite=overwrite) as staged:
         for name, table, figure in outputs:
+            assert re.fullmatch(_NAMES, name), "or the next run could not replace the folder"
             (staged / f"{name}.png").write(image(figure, "png"))
             (staged / f"{name}.csv").write(spreadsheet_csv(table))
             log.info("Done: %s.", name.replace("_", " "))
@@ -101,7 +110,7 @@ def explain_portfolio(rows: Rows, bundles: Mapping[str, Bundle], settings: Setti
 
 def _has_outcomes(rows: Rows, bundle: Bundle) -> bool:
     """A portfolio that has not matured lacks some or all, and everything but permutation importance does without."""
-    data, ruled = bundle.config.data, [rule.column for rule in bundle.config.decision.no_score]
+    data, ruled = bundle.config.data, bundle.config.decision.ruled_columns
     try:
         found = rows.select([data.target, *ruled]).fold(partial(_outcomes, bundle.for_workers()))
         if data.task == "binary" and len(found or ()) < 2:
@@ -165,7 +174,7 @@ def _codes(portfolio: Portfolio, has_labels: bool, settings: Settings) -> Iterat
     if has_labels and portfolio.bundle.config.reasons.codes:
         table = _importance(portfolio, "code", settings)
         yield "importance_by_code", table, plots.importance(table)
-    if form_of(portfolio.bundle.predictor).has_standard_errors:
+    if prepared(portfolio.bundle).is_slow:
         portfolio = _slow_sample(portfolio, settings, "The mean contribution")
     table = mean_contributions(portfolio)
     yield "contributions", table, plots.importance(table)
@@ -180,10 +189,10 @@ def _interactions(portfolio: Portfolio, response: Response, ranked: list[str], s
     features = ranked[: most_pair_features(response)]
     if len(features) < len(ranked):
         log.info("H covers the %d most important features.", len(features))
-    table = h_statistics(paired, response, features, _PAIR_GRID)
+    table = h_statistics(paired, response, features, PAIR_GRID)
     yield "h_statistics", table, plots.heat_map(table)
-    pairs = strongest_pairs(portfolio, table, _PAIRS_DRAWN, _PAIR_GRID)
-    table = partial_dependence_2d(paired, response, pairs, _PAIR_GRID)
+    pairs = strongest_pairs(portfolio, table, PAIRS_DRAWN, PAIR_GRID)
+    table = partial_dependence_2d(paired, response, pairs, PAIR_GRID)
     yield "partial_dependence_2d", table, plots.pair_curves(table)
     try:
         surrogate = slim(portfolio.sampled(_SLIM_ROWS, settings.seed), response, ranked[:_SLIM_FEATURES], 3)
@@ -196,13 +205,12 @@ def _interactions(portfolio: Portfolio, response: Response, ranked: list[str], s
 
 def _effects(portfolio: Portfolio, has_labels: bool, settings: Settings) -> Iterator[Output]:
     bundle = portfolio.bundle
-    table = effects(portfolio, over_target=has_labels and bundle.config.data.task == "regression")
-    yield "effects", table, plots.importance(table)
-    curves = effect_curves(portfolio, 1, None, settings.grid)
+    tables = effect_tables(portfolio, settings.grid, over_target=has_labels and bundle.config.data.task == "regression")
+    yield "effects", tables["effects"], plots.importance(tables["effects"])
+    curves = tables["main_effects"]
     yield "main_effects", curves, plots.curves(curves, list(curves["feature"].unique()[: settings.top]))
-    if (table["order"] == 2).any():
-        curves = effect_curves(portfolio, 2, _PAIRS_DRAWN, _PAIR_GRID)
-        yield "pair_effects", curves, plots.pair_curves(curves)
+    if "pair_effects" in tables:
+        yield "pair_effects", tables["pair_effects"], plots.pair_curves(tables["pair_effects"])
 
 
 def explain_loan(rows: Rows, bundle: Bundle, loan_id: Sequence[str], settings: Settings) -> Iterator[Output]:

@@ -6,11 +6,11 @@ import pandas as pd
 
 from sparkml_axnn.bundle import Bundle
 from sparkml_axnn.engine import Rows
+from sparkml_axnn.plots.bars import code_names
 from sparkml_axnn.plots.performance import distributions, shares
 from sparkml_axnn.reporting.blocks import Block, Columns, Section, chart, note, side_by_side, table, three
 from sparkml_axnn.reporting.document import Monitoring
 from sparkml_axnn.reporting.report.columns import METRICS, columns
-from sparkml_axnn.reporting.report.reasons import code_names
 from sparkml_axnn.validation.alerts import alerts, developed_performance
 from sparkml_axnn.validation.drift import Drift, measure_drift
 from sparkml_axnn.validation.finding import amount, percent

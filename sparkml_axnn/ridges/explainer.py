@@ -29,17 +29,14 @@ class _Game(NamedTuple):
 class RidgeExplainer:
     def __init__(self, model: RidgeSum, player_of: NDArray[np.int32], reference: Reference) -> None:
         self._model, self._main = model, MainEffectsExplainer(model.main, player_of, reference)
-        (ridge, player), seat_of = np.unique([model.ridge, player_of[model.column]], axis=1, return_inverse=True)
-        self._seat_of = seat_of.ravel().astype(np.int32)
+        self._seat_of, seated = model.seats(player_of)
         spans = np.bincount(self._seat_of, [model.parts.curve(part).bounds()[1] for part in range(len(model.column))])
-        theirs, weights = (
-            model.grouped_parts(reference.matrix, self._seat_of),
-            reference.weights / reference.weights.sum(),
-        )
-        self._games = []
-        for index, shape in enumerate(model.shapes):
-            seats = slice(*np.searchsorted(ridge, [index, index + 1]))
-            self._games.append(_Game(seats, player[seats], *_tabulate(shape, theirs[seats], weights, spans[seats])))
+        theirs = model.grouped_parts(reference.matrix, self._seat_of)
+        weights = reference.weights / reference.weights.sum()
+        self._games = [
+            _Game(seats, players, *_tabulate(shape, theirs[seats], weights, spans[seats]))
+            for shape, (seats, players) in zip(model.shapes, seated, strict=True)
+        ]
         self.base_value = self._main.base_value + sum(float(game.tables[0]) for game in self._games)
         self.noise = self._main.noise + float(np.abs(np.diff(model.shapes[:, :GRID], 2)).max(axis=1).sum() / 2)
 

@@ -55,6 +55,12 @@ class RidgeSum:
             nothing,
         )
 
+    def seats(self, player_of: NDArray[np.int32]) -> tuple[NDArray[np.int32], list[tuple[slice, NDArray[np.int32]]]]:
+        """A seat is one player's share of one ridge. Returns each part's seat, and each ridge's seats and players."""
+        (ridge, player), seat_of = np.unique([self.ridge, player_of[self.column]], axis=1, return_inverse=True)
+        spans = [slice(*np.searchsorted(ridge, [index, index + 1])) for index in range(len(self.shapes))]
+        return seat_of.ravel().astype(np.int32), [(own, player[own].copy()) for own in spans]
+
     def grouped_parts(self, matrix: NDArray[np.float32], group_of: NDArray[np.int32]) -> NDArray[np.float64]:
         return self.parts.grouped(matrix, group_of, self.column)
 

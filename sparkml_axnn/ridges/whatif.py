@@ -27,12 +27,8 @@ class _Seating:
         self._model, self._player_of = model, (player_of + 1).astype(np.int32)
         self.ridges: list[tuple[NDArray[np.float64], slice, NDArray[np.int32]]] = []  # shape, seats and their players
         if isinstance(model, RidgeSum):
-            (ridge, player), seat_of = np.unique(
-                [model.ridge, self._player_of[model.column]], axis=1, return_inverse=True
-            )
-            self._seat_of = seat_of.ravel().astype(np.int32)
-            seats = [slice(*np.searchsorted(ridge, [index, index + 1])) for index in range(len(model.shapes))]
-            self.ridges = [(shape, own, player[own].copy()) for shape, own in zip(model.shapes, seats, strict=True)]
+            self._seat_of, seated = model.seats(self._player_of)
+            self.ridges = [(shape, *own) for shape, own in zip(model.shapes, seated, strict=True)]
 
     def parts(self, matrix: Matrix) -> _Parts:
         model = self._model

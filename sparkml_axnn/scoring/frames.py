@@ -10,7 +10,7 @@ import pyarrow as pa
 from sparkml_axnn.bundle import Bundle
 from sparkml_axnn.engine import Rows
 from sparkml_axnn.engine.local import LocalRows
-from sparkml_axnn.engine.rows import total
+from sparkml_axnn.engine.summaries import total
 from sparkml_axnn.errors import InputError, QualityError
 from sparkml_axnn.examples.carrying import carried_columns, check_inputs
 from sparkml_axnn.features.names import bind

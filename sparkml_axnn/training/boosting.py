@@ -14,7 +14,8 @@ from sparkml_axnn.config import Config
 from sparkml_axnn.config.models import XGBoostSettings
 from sparkml_axnn.engine import Rows
 from sparkml_axnn.engine.allreduce import Team, joined
-from sparkml_axnn.engine.rows import Batches, Worker
+from sparkml_axnn.engine.batches import Batches
+from sparkml_axnn.engine.rows import Worker
 from sparkml_axnn.errors import InputError
 from sparkml_axnn.examples.encoded import read_shards
 from sparkml_axnn.examples.split import TRAIN, VALIDATION

@@ -48,7 +48,7 @@ def read_reference_file(config: Config, inputs: list[str]) -> pa.Table | None:
     table = read_small_table(config.reference.file)
     if not 0 < len(table) <= config.model.max_reference_rows:
         raise InputError(f"The reference file must have from 1 to {config.model.max_reference_rows:,} rows.")
-    optional = [config.data.weight, *(rule.column for rule in config.decision.no_score)]
+    optional = [config.data.weight, *config.decision.ruled_columns]
     present = set(map(folded_name, table.column_names))
     try:
         positions = bind(

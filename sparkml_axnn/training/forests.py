@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 from sparkml_axnn.bundle.files import RULES
 from sparkml_axnn.bundle.rules import rules_text
 from sparkml_axnn.config import Config
-from sparkml_axnn.config.forests import GrownSettings
+from sparkml_axnn.config.forests import CartSettings, GrownSettings
 from sparkml_axnn.engine import Rows
 from sparkml_axnn.engine.allreduce import ALONE, Team, joined
-from sparkml_axnn.engine.rows import Batches, Worker
+from sparkml_axnn.engine.batches import Batches
+from sparkml_axnn.engine.rows import Worker
 from sparkml_axnn.errors import InputError
 from sparkml_axnn.examples.sampling import with_lots
 from sparkml_axnn.examples.split import TRAIN
@@ -58,7 +59,7 @@ class ForestTrainer:
         n_leaves = (len(nodes.column) + len(trees)) // 2
         log.info("Grew %s leaves, to a depth of %d.", f"{n_leaves:,}", ensemble.max_depth)
         warn_of_stumps(ensemble)
-        files = {RULES: rules_text(ensemble, self._encoder).encode()} if config.model.kind == "cart" else {}
+        files = {RULES: rules_text(ensemble, self._encoder).encode()} if isinstance(config.model, CartSettings) else {}
         return Fitted(ensemble, {"leaves": n_leaves, "depth": ensemble.max_depth, "settings": self._settings}, files)
 
     def _plan(self, examples: Rows) -> Plan:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from sparkml_axnn.bundle import Bundle
 from sparkml_axnn.engine import Rows
-from sparkml_axnn.engine.rows import Keyed
+from sparkml_axnn.engine.summaries import Keyed
 from sparkml_axnn.errors import InputError
 from sparkml_axnn.examples.encoded import Examples
 from sparkml_axnn.examples.histogram import MarginHistogram

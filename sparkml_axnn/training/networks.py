@@ -12,7 +12,8 @@ from sparkml_axnn.config import Config
 from sparkml_axnn.config.networks import NetworkSettings
 from sparkml_axnn.engine import Rows
 from sparkml_axnn.engine.allreduce import joined
-from sparkml_axnn.engine.rows import Batches, Worker
+from sparkml_axnn.engine.batches import Batches
+from sparkml_axnn.engine.rows import Worker
 from sparkml_axnn.errors import InputError
 from sparkml_axnn.examples.encoded import read_shards
 from sparkml_axnn.examples.split import TRAIN, VALIDATION
@@ -47,9 +48,8 @@ class NetworkTrainer:
     def fit(self, examples: Rows) -> Fitted:
         inputs = self._encoder.inputs
         n_levels = [len(source.levels) for source in inputs for _ in source.columns]
-        feature_of = [index for index, source in enumerate(inputs) for _ in source.columns]
         sample = training_sample(examples, self._config.seed)
-        design = fit_design(*sample, n_levels, feature_of)
+        design = fit_design(*sample, n_levels, self._encoder.feature_of.tolist())
         if not design.curves:
             raise InputError("No feature varies among the training rows, so there is nothing to learn.")
         if len(design.curves) > MAX_INPUTS:
@@ -75,7 +75,7 @@ def _fit(
 ) -> tuple[Predictor, dict[str, Any]]:
     _require_keras(f"the worker on {worker.hosts[worker.rank]}")
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    from sparkml_axnn.networks.backend import on_device  # The driver never loads Keras.
+    from sparkml_axnn.networks.backend import on_device  # Only the process that fits loads Keras.
     from sparkml_axnn.networks.kinds import fit_network
 
     with on_device(config.compute.device, worker.gpu, worker.threads), joined(worker, config.compute.allreduce) as team:

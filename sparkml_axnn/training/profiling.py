@@ -12,7 +12,8 @@ from sparkml_axnn.bundle import Bundle
 from sparkml_axnn.bundle.files import PROFILE
 from sparkml_axnn.bundle.prepared import prepared
 from sparkml_axnn.engine import Rows
-from sparkml_axnn.engine.rows import Batches, Sums
+from sparkml_axnn.engine.batches import Batches
+from sparkml_axnn.engine.summaries import Sums
 from sparkml_axnn.examples.axes import Spread
 from sparkml_axnn.examples.encoded import Examples
 from sparkml_axnn.examples.identity import Identity
@@ -25,8 +26,8 @@ from sparkml_axnn.examples.profile import (
     rules_basis,
     saved_profile,
 )
-from sparkml_axnn.examples.reason_mix import effective_rows, stratified_mix
-from sparkml_axnn.examples.sampling import with_lots
+from sparkml_axnn.examples.reason_mix import stratified_mix
+from sparkml_axnn.examples.sampling import effective_rows, with_lots
 from sparkml_axnn.examples.split import TEST, TRAIN, VALIDATION
 from sparkml_axnn.features.bins import bins_of, parting_edges
 from sparkml_axnn.features.encoder import Encoder
@@ -123,7 +124,7 @@ def _score(bundle: Bundle, sample: Examples) -> ScoreProfile:
 
 
 def _decisions(bundle: Bundle, sample: Examples) -> DecisionProfile:
-    adverse = bundle.is_adverse(bundle.to_score(bundle.predictor.predict(sample.matrix)))
+    adverse = bundle.is_adverse(bundle.scores(sample.matrix))
     size = _SLOWLY_EXPLAINED_ROWS if prepared(bundle).is_slow else _EXPLAINED_ROWS
     return DecisionProfile(
         basis=decision_basis(bundle),

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from sparkml_axnn.bundle import Bundle
 from sparkml_axnn.engine import Rows
-from sparkml_axnn.engine.rows import Batches, threaded
+from sparkml_axnn.engine.batches import Batches, threaded
 from sparkml_axnn.errors import InputError
 from sparkml_axnn.examples.encoded import Examples
 from sparkml_axnn.examples.outcomes import read_weights

@@ -11,7 +11,7 @@ import pyarrow as pa
 from sparkml_axnn.bundle import Bundle
 from sparkml_axnn.config import Config
 from sparkml_axnn.engine import Rows
-from sparkml_axnn.engine.rows import Sums
+from sparkml_axnn.engine.summaries import Sums
 from sparkml_axnn.errors import InputError
 from sparkml_axnn.examples.encoded import encoded_examples, needed_columns, select_rows
 from sparkml_axnn.examples.identity import identity_of
@@ -147,7 +147,7 @@ def _count_changes(old: Bundle, new: Bundle, rows: Rows) -> dict[str, int]:
 def _moves(old: Bundle, new: Bundle, batch: pa.RecordBatch) -> Counter[tuple[str, str]]:
     was_scored, is_scored = (bundle.rules.first_met(batch) == SCORABLE for bundle in (old, new))
     either, score = was_scored | is_scored, np.zeros(len(batch))
-    score[either] = new.to_score(new.predictor.predict(new.encoder.encode(batch.filter(either)).matrix))
+    score[either] = new.scores(new.encoder.encode(batch.filter(either)).matrix)
     outcomes = np.where(was_scored, old.is_adverse(score), 2), np.where(is_scored, new.is_adverse(score), 2)
     pairs, counts = np.unique(outcomes, axis=1, return_counts=True)
     return Counter(

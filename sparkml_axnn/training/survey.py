@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from sparkml_axnn.config import Config
 from sparkml_axnn.engine import Rows
-from sparkml_axnn.engine.rows import Keyed
+from sparkml_axnn.engine.summaries import Keyed
 from sparkml_axnn.errors import InputError, listing
 from sparkml_axnn.examples.encoded import needed_columns
 from sparkml_axnn.examples.outcomes import read_labels, read_weights, with_outcomes

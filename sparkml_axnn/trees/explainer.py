@@ -57,7 +57,7 @@ class TreeExplainer:
                 _Section(first, last, (units, self._table(units)) if units and table_budget >= 0 else None)
             )
 
-        self.has_deep_trees = not all(section.tabled for section in self._sections)
+        self.is_slow = not all(section.tabled for section in self._sections)
         self.base_value = float(np.sum(ensemble.predict(matrix) * self._weights)) if reference else ensemble.cover_mean
         largest_leaves = np.maximum.reduceat(np.abs(self._nodes.value), roots).sum(dtype=np.float64)
         self.noise = float(np.finfo(np.float32).eps * largest_leaves)

@@ -18,13 +18,14 @@ from numpy.typing import NDArray
 from scipy.special import beta
 
 from sparkml_axnn.jit import inlined, kernel
+from sparkml_axnn.shapley import coalitions
 from sparkml_axnn.trees.nodes import LEAF, Nodes
 from sparkml_axnn.trees.simd import SLOTS, add_scaled
 from sparkml_axnn.trees.units import Units
 
 _PATTERNS = 1 << SLOTS
 _SIZE = np.bitwise_count(np.arange(_PATTERNS))
-_MEMBERS = (np.arange(_PATTERNS)[:, None] >> np.arange(SLOTS) & 1).astype(np.float64)
+_MEMBERS = coalitions(SLOTS).astype(np.float64)
 
 
 @cache

@@ -19,10 +19,9 @@ UNUSED = -1
 
 
 class Units(NamedTuple):
-    """The units of the whole trees in nodes `first:last`. Arrays by node count from `first`."""
+    """The units of the whole trees from node `first` on. Arrays by node count from there."""
 
     first: int
-    last: int
     root: NDArray[np.int32]  # by unit, in preorder
     path_bits: NDArray[np.int32]  # by unit: how many bits the path above it takes
     players: NDArray[np.int32]  # (unit, slot), UNUSED past the last
@@ -62,7 +61,7 @@ def find_units(nodes: Nodes, player_of: NDArray[np.int32], first: int, last: int
         slot[here] = _seat(above[here], player_of[nodes.column[node]])
         bit[here] = 1 << slot[here]
         node += 1
-    return Units(first, last, root[:n_units], path_bits[:n_units], players[:n_units], start[: n_units + 1], slot, bit)
+    return Units(first, root[:n_units], path_bits[:n_units], players[:n_units], start[: n_units + 1], slot, bit)
 
 
 @kernel

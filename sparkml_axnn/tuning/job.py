@@ -127,7 +127,8 @@ def _config_of(config: Config, space: Space, trial: Trial) -> Config:
 def _final_config(config: Config, space: Space, best: Trial, development: Development) -> Config:
     """On the whole budget, however far the search got. With no rows to stop by, it takes its folds' mean rounds."""
     chosen = _config_of(config, space, replace(best, budget=best.budget and config.tuning.budgets(config.model)[-1]))
-    if "rounds" not in best.metrics or development.survey.rows[VALIDATION]:
+    is_boosted = isinstance(chosen.model, XGBoostSettings)
+    if not is_boosted or "rounds" not in best.metrics or development.survey.rows[VALIDATION]:
         return chosen
     # A short trial took longer steps, so its rounds are scaled to cover the same distance.
     tried, given = _config_of(config, space, best).model, chosen.given()

@@ -1,15 +1,15 @@
 """Hold the drift against the limits in the `monitoring` section. A shift that chance could explain passes."""
 
 from collections.abc import Iterator
+from types import SimpleNamespace
 
 import numpy as np
 
+from sparkml_axnn.validation.chance import BEYOND_CHANCE, BEYOND_CHANCE_OF_MANY, gap_in_errors, is_miscalibrated
 from sparkml_axnn.validation.drift import Drift
-from sparkml_axnn.validation.fairness import gap_in_errors
 from sparkml_axnn.validation.finding import LEVELS, Finding, Level, amount, code_name, outcome_against_score, percent
 
 _WATCHED = 0.4  # of a PSI limit: 0.1 under the usual 0.25
-_BEYOND_CHANCE, _BEYOND_CHANCE_OF_MANY = 3, 4  # standard errors
 
 
 def alerts(drift: Drift) -> list[Finding]:
@@ -36,7 +36,7 @@ def _level(psi: float, beyond_chance: bool, limit: float) -> Level:
 
 def _has_risen(then: float, now: float, rows: float, limit: float, drift: Drift) -> bool:
     gap = gap_in_errors(now, rows, then, sum(own["rows"] for own in drift.bundle.history["metrics"].values()))
-    return bool(now - then > limit and gap > _BEYOND_CHANCE_OF_MANY)
+    return bool(now - then > limit and gap > BEYOND_CHANCE_OF_MANY)
 
 
 def _no_score(drift: Drift) -> Iterator[Finding]:
@@ -111,7 +111,7 @@ def _reasons(drift: Drift) -> Iterator[Finding]:
             level, "reasons", f"{text} went from {percent(most['first_training'])} to {percent(most['first'])}."
         )
     sizes = table["shift"].abs()
-    if len(clear := table[(sizes > _BEYOND_CHANCE_OF_MANY * table["error"]) & (sizes > sizes.max() / 10)].head(3)):
+    if len(clear := table[(sizes > BEYOND_CHANCE_OF_MANY * table["error"]) & (sizes > sizes.max() / 10)].head(3)):
         causes = ", ".join(f"{code_name(line.code, line.text)} by {line.shift:+.2g}" for line in clear.itertuples())
         yield Finding(
             "fact",
@@ -138,7 +138,7 @@ def _outcomes(drift: Drift) -> Iterator[Finding]:
         return
     (part, then), loans = developed_performance(drift), f"On the {now['rows']:,} loans with outcomes"
     if not is_binary:
-        chance = _BEYOND_CHANCE * now["mse"] * np.sqrt(2 / now["effective_rows"] + 2 / then["rows"])
+        chance = BEYOND_CHANCE * now["mse"] * np.sqrt(2 / now["effective_rows"] + 2 / then["rows"])
         is_worse = now["mse"] - then["mse"] > max(limits.mse_rise * then["mse"], chance)
         text = f"{loans}, MSE is {amount(now['mse'])}, against {amount(then['mse'])} on the {part} rows."
     elif now["few_outcomes"]:
@@ -149,14 +149,13 @@ def _outcomes(drift: Drift) -> Iterator[Finding]:
         variance = _auc_variance(now["auc"], now["effective_rows"], now["actual"]) + _auc_variance(
             then["auc"], then["rows"], then["bad_rate"]
         )
-        is_worse = then["auc"] - now["auc"] > max(limits.auc_drop, _BEYOND_CHANCE * np.sqrt(variance))
+        is_worse = then["auc"] - now["auc"] > max(limits.auc_drop, BEYOND_CHANCE * np.sqrt(variance))
         text = f"{loans}, AUC is {now['auc']:.3f}, against {then['auc']:.3f} on the {part} rows."
     if is_worse and part not in ("validation", "test"):
         yield Finding("caution", "outcomes", f"{text} The model may have been fitted on those, so no limit applies.")
     else:
         yield Finding("problem" if is_worse else "fact", "outcomes", text)
-    size = min(now["predicted"], 1 - now["predicted"]) if is_binary else now["rmse"]
-    is_off = abs(now["actual"] - now["predicted"]) > max(limits.calibration * size, _BEYOND_CHANCE * now["error"])
+    is_off = is_miscalibrated(SimpleNamespace(**now), limits.calibration, is_binary=is_binary)
     text = f"{loans}, {outcome_against_score(now['actual'], now['predicted'], is_binary=is_binary)}."
     if is_binary and now["bad_rows"] == now["rows"]:
         yield Finding("caution", "outcomes", f"{text} Perhaps only bad outcomes have arrived, so no limit applies.")

@@ -8,8 +8,14 @@ import pandas as pd
 
 from sparkml_axnn.diagnostics.decomposition import has_effects
 from sparkml_axnn.diagnostics.dependence import partial_dependence, partial_dependence_2d
-from sparkml_axnn.diagnostics.effects import effect_curves, effects
-from sparkml_axnn.diagnostics.interactions import h_statistics, most_pair_features, strongest_pairs
+from sparkml_axnn.diagnostics.effects import effect_tables
+from sparkml_axnn.diagnostics.interactions import (
+    PAIR_GRID,
+    PAIRS_DRAWN,
+    h_statistics,
+    most_pair_features,
+    strongest_pairs,
+)
 from sparkml_axnn.diagnostics.leakage import single_feature_power
 from sparkml_axnn.diagnostics.permutation import permutation_importance
 from sparkml_axnn.diagnostics.portfolio import Portfolio
@@ -20,7 +26,7 @@ from sparkml_axnn.validation.monotony import monotony
 from sparkml_axnn.validation.placing import Placement
 from sparkml_axnn.validation.reason_checks import reason_checks
 
-_GRID, _PAIR_GRID, _PAIRS_DRAWN, _PAIRS_LISTED, _REPEATS, _SLOW_ROWS = 20, 10, 4, 100, 3, 2000
+_GRID, _PAIRS_LISTED, _REPEATS, _SLOW_ROWS = 20, 100, 3, 2000
 
 
 def behaviour(
@@ -47,14 +53,11 @@ def behaviour(
         **reason_checks(portfolio),
     }
     if len(ranked := list(importance["feature"])) > 1 and not bundle.config.model.is_additive:
-        tables["h_statistics"] = h_statistics(
-            curved, response, ranked[: most_pair_features(response)], _PAIR_GRID
-        ).head(_PAIRS_LISTED)
-        pairs = strongest_pairs(portfolio, tables["h_statistics"], _PAIRS_DRAWN, _PAIR_GRID)
-        tables["partial_dependence_2d"] = partial_dependence_2d(curved, response, pairs, _PAIR_GRID)
+        tables["h_statistics"] = h_statistics(curved, response, ranked[: most_pair_features(response)], PAIR_GRID).head(
+            _PAIRS_LISTED
+        )
+        pairs = strongest_pairs(portfolio, tables["h_statistics"], PAIRS_DRAWN, PAIR_GRID)
+        tables["partial_dependence_2d"] = partial_dependence_2d(curved, response, pairs, PAIR_GRID)
     if has_effects(bundle) and bundle.config.model.is_network:
-        tables["effects"] = effects(portfolio, over_target=bundle.config.data.task == "regression")
-        tables["main_effects"] = effect_curves(portfolio, 1, None, _GRID)
-        if (tables["effects"]["order"] == 2).any():
-            tables["pair_effects"] = effect_curves(portfolio, 2, _PAIRS_DRAWN, _PAIR_GRID)
+        tables |= effect_tables(portfolio, _GRID, over_target=bundle.config.data.task == "regression")
     return {name: table for name, table in tables.items() if len(table)}

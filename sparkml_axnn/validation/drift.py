@@ -12,15 +12,15 @@ import pyarrow as pa
 from sparkml_axnn.bundle import Bundle
 from sparkml_axnn.bundle.prepared import prepared
 from sparkml_axnn.engine import Rows
-from sparkml_axnn.engine.rows import Keyed
+from sparkml_axnn.engine.summaries import Keyed
 from sparkml_axnn.errors import InputError
 from sparkml_axnn.examples.axes import Axis, range_labels
 from sparkml_axnn.examples.carrying import check_inputs
 from sparkml_axnn.examples.encoded import Examples
 from sparkml_axnn.examples.outcomes import read_outcomes, read_weights
 from sparkml_axnn.examples.profile import TrainingProfile, decision_basis, saved_profile, usual_scored_share
-from sparkml_axnn.examples.reason_mix import ReasonMix, effective_rows, mix_sums, stratified_mix
-from sparkml_axnn.examples.sampling import Nearest
+from sparkml_axnn.examples.reason_mix import ReasonMix, mix_sums, stratified_mix
+from sparkml_axnn.examples.sampling import Nearest, effective_rows
 from sparkml_axnn.features.bins import bins_of
 from sparkml_axnn.features.hashing import hash_matrix, mix
 from sparkml_axnn.features.matching import MISSING

@@ -1,9 +1,8 @@
 """Compare the groups of a protected column."""
 
-from typing import Any
-
-import numpy as np
 import pandas as pd
+
+from sparkml_axnn.validation.chance import gap_in_errors
 
 
 def with_impact(groups: pd.DataFrame) -> pd.DataFrame:
@@ -27,10 +26,3 @@ def with_impact(groups: pd.DataFrame) -> pd.DataFrame:
             )
         tables.append(own)
     return pd.concat(tables)
-
-
-def gap_in_errors(first: Any, n_first: Any, second: Any, n_second: Any) -> Any:
-    """The two-sample z of one share less another."""
-    with np.errstate(all="ignore"):
-        pooled = np.divide(first * n_first + second * n_second, n_first + n_second)
-        return (first - second) / np.sqrt(pooled * (1 - pooled) * (np.divide(1, n_first) + np.divide(1, n_second)))

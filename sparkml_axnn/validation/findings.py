@@ -11,7 +11,7 @@ from scipy.special import ndtr, ndtri
 
 from sparkml_axnn.bundle import Bundle
 from sparkml_axnn.errors import listing
-from sparkml_axnn.validation.fairness import gap_in_errors
+from sparkml_axnn.validation.chance import BEYOND_CHANCE, BEYOND_CHANCE_OF_MANY, gap_in_errors, is_miscalibrated
 from sparkml_axnn.validation.finding import LEVELS, Finding, Level, amount, outcome_against_score, percent
 from sparkml_axnn.validation.job import Validation
 from sparkml_axnn.validation.placing import HOLDOUT, UNVERIFIED, Placement
@@ -19,7 +19,6 @@ from sparkml_axnn.validation.rates import FEWEST_ROWS
 from sparkml_axnn.validation.reason_checks import ANOTHER_SAMPLE
 
 FOUR_FIFTHS = 0.8
-_BEYOND_CHANCE, _BEYOND_CHANCE_OF_MANY = 3, 4  # standard errors
 _OFF_OVERALL, _OFF_IN_PART = 0.1, 0.25  # of the predicted rate, or of a regression's RMSE
 _AUC_GAP, _MSE_GAP, _FEW_EVENTS = 0.05, 1.5, 30
 _STABLE, _WRONG_TREND, _DECLINED_RATIO = 0.7, -0.05, 1.5
@@ -61,7 +60,7 @@ class _Model:
             )
         else:
             usual, size = whole.actual - whole.predicted, whole.rmse
-        least = max(_OFF_IN_PART * size, _BEYOND_CHANCE_OF_MANY * line.error)
+        least = max(_OFF_IN_PART * size, BEYOND_CHANCE_OF_MANY * line.error)
         return bool(not line.small and min(abs(gap), abs(gap - usual)) > least)
 
     def against(self, line: Any) -> str:
@@ -109,16 +108,15 @@ def _overfitting(model: _Model) -> Iterator[_Note]:
     if trained is None or trained.get("auc", 0) is None:
         return
     if model.is_binary:
-        if trained["auc"] - whole.auc > max(_AUC_GAP, _BEYOND_CHANCE * whole.standard_error):
+        if trained["auc"] - whole.auc > max(_AUC_GAP, BEYOND_CHANCE * whole.standard_error):
             yield "caution", f"AUC falls from {trained['auc']:.3f} on its training rows to {whole.auc:.3f} here."
-    elif whole.mse > max(_MSE_GAP * trained["mse"], trained["mse"] + _BEYOND_CHANCE * whole.standard_error):
+    elif whole.mse > max(_MSE_GAP * trained["mse"], trained["mse"] + BEYOND_CHANCE * whole.standard_error):
         yield "caution", f"MSE rises from {amount(trained['mse'])} on its training rows to {amount(whole.mse)} here."
 
 
 def _calibration(model: _Model) -> Iterator[_Note]:
     whole = model.whole
-    size = min(whole.predicted, 1 - whole.predicted) if model.is_binary else whole.rmse
-    if abs(whole.actual - whole.predicted) > max(_OFF_OVERALL * size, _BEYOND_CHANCE * whole.error):
+    if is_miscalibrated(whole, _OFF_OVERALL, is_binary=model.is_binary):
         yield (
             "problem",
             f"Its scores are too {'low' if whole.actual > whole.predicted else 'high'}: {model.against(whole)}.",
@@ -221,7 +219,7 @@ def _fairness(model: _Model) -> Iterator[_Note]:
 
 def _chance_among(n_groups: int) -> float:
     """Standard errors that the widest gap between so many groups passes as seldom as one pair's passes three."""
-    return float(-ndtri(ndtr(-_BEYOND_CHANCE) / max(1, n_groups * (n_groups - 1) / 2)))
+    return float(-ndtri(ndtr(-BEYOND_CHANCE) / max(1, n_groups * (n_groups - 1) / 2)))
 
 
 def _impact(column: str, groups: pd.DataFrame, large: pd.DataFrame) -> Iterator[_Note]:
@@ -248,9 +246,7 @@ def _impact(column: str, groups: pd.DataFrame, large: pd.DataFrame) -> Iterator[
     if "good_declined" in groups:
         goods = groups["effective_rows"] * (1 - groups["actual"])
         gaps = gap_in_errors(groups["good_declined"], goods, best["good_declined"], goods[best.name])
-        is_raised = (gaps > _BEYOND_CHANCE_OF_MANY) & (
-            groups["good_declined"] > _DECLINED_RATIO * best["good_declined"]
-        )
+        is_raised = (gaps > BEYOND_CHANCE_OF_MANY) & (groups["good_declined"] > _DECLINED_RATIO * best["good_declined"])
         for line in groups[is_raised & ~groups["small"] & ~groups.index.isin(below.index)].itertuples():
             yield (
                 "caution",

@@ -9,7 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from sparkml_axnn.engine import Rows
-from sparkml_axnn.engine.rows import Keyed
+from sparkml_axnn.engine.summaries import Keyed
 from sparkml_axnn.errors import InputError
 from sparkml_axnn.examples.axes import number_text, range_labels
 from sparkml_axnn.examples.histogram import MarginHistogram

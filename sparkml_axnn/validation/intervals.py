@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from sparkml_axnn.engine.rows import Sums
-from sparkml_axnn.examples.reason_mix import effective_rows
+from sparkml_axnn.engine.summaries import Sums
+from sparkml_axnn.examples.sampling import effective_rows
 from sparkml_axnn.training.metrics import Performance
 from sparkml_axnn.validation.panel import Loans, Panel
 from sparkml_axnn.validation.rates import Vector

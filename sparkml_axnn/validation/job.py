@@ -8,9 +8,8 @@ import pandas as pd
 
 from sparkml_axnn.bundle import Bundle
 from sparkml_axnn.diagnostics.portfolio import open_portfolio
-from sparkml_axnn.diagnostics.response import check_count
 from sparkml_axnn.engine import Rows
-from sparkml_axnn.errors import InputError
+from sparkml_axnn.errors import InputError, check_count
 from sparkml_axnn.features.matching import loose
 from sparkml_axnn.features.names import folded_name
 from sparkml_axnn.validation.behaviour import behaviour

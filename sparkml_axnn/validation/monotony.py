@@ -23,9 +23,7 @@ def monotony(portfolio: Portfolio, directions: Mapping[str, str]) -> pd.DataFram
         return pd.DataFrame()
     grid, response, lines = grid_of(axes, sample.matrix.shape[1]), Response(bundle), []
     points = grid.points[: max(len(axis.numbers) for axis in axes)]
-    margins = np.array(
-        [response.swapped(sample.matrix, np.broadcast_to(own, sample.matrix.shape), grid.player_of) for own in points]
-    )
+    margins = response.swept(sample.matrix, points, grid.player_of)
     for player, axis in enumerate(axes, 1):
         direction = directions[axis.feature]
         rising = margins[: len(axis.numbers), player] * config.risk_sign * (1 if direction == "increasing" else -1)

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from sparkml_axnn.engine import Rows
-from sparkml_axnn.engine.rows import Keyed, Sums
+from sparkml_axnn.engine.summaries import Keyed, Sums
 from sparkml_axnn.errors import InputError
 from sparkml_axnn.reasons.no_score import SCORABLE
 from sparkml_axnn.training.metrics import Performance

@@ -44,10 +44,10 @@ def usable_splitter(rows: Rows, bundle: Bundle, *, holdout: bool) -> Splitter | 
 def place(examples: Rows, name: str, bundle: Bundle, splitter: Splitter | None, *, holdout: bool) -> Placement:
     """`examples` were split by `splitter`."""
     found, profile = identity_of(examples), saved_profile(bundle)
-    has_training_rows = [profile is not None and _holds(found, part, profile, TRAIN) for part in range(len(PARTS))]
-    is_same = [profile is not None and own == profile.fingerprints[part] for part, own in enumerate(found.printed)]
     if holdout:
         return _as_holdout(name, bundle, found, profile)
+    has_training_rows = [profile is not None and _holds(found, part, profile, TRAIN) for part in range(len(PARTS))]
+    is_same = [profile is not None and own == profile.fingerprints[part] for part, own in enumerate(found.printed)]
     if splitter is None:
         cause = "The data lacks the columns of its split" if saved_splitter(bundle) else "It was imported with no split"
         return Placement(None, UNVERIFIED, doubt=f"{cause}, so these rows may be its training rows. {_UNSEEN}")

@@ -7,8 +7,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from sparkml_axnn.bundle import Bundle
-from sparkml_axnn.engine.rows import Sums
-from sparkml_axnn.examples.reason_mix import effective_rows
+from sparkml_axnn.engine.summaries import Sums
+from sparkml_axnn.examples.sampling import effective_rows
 from sparkml_axnn.training.metrics import Performance
 
 Vector = NDArray[np.float64]

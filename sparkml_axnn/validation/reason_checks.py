@@ -13,8 +13,9 @@ from sparkml_axnn.bundle import Bundle
 from sparkml_axnn.bundle.prepared import Prepared, prepared
 from sparkml_axnn.config.sections import DRAWN_REFERENCES
 from sparkml_axnn.diagnostics.portfolio import Portfolio
+from sparkml_axnn.engine.batches import Batches
 from sparkml_axnn.engine.local import cores
-from sparkml_axnn.engine.rows import Batches, Sums, total
+from sparkml_axnn.engine.summaries import Sums, total
 from sparkml_axnn.errors import InputError
 from sparkml_axnn.examples.encoded import Examples
 from sparkml_axnn.examples.reason_mix import reason_counts
@@ -71,7 +72,7 @@ def _versions(portfolio: Portfolio) -> tuple[list[Bundle], _Pairs]:
 
 
 def _explained(bundle: Bundle, examples: Examples) -> Examples:
-    return examples.take(bundle.gets_reasons(bundle.to_score(bundle.predictor.predict(examples.matrix))))
+    return examples.take(bundle.gets_reasons(bundle.scores(examples.matrix)))
 
 
 def _compare_batches(versions: list[Bundle], pairs: _Pairs, batches: Batches) -> Iterator[Sums]:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from sparkml_axnn.bundle import Bundle
 from sparkml_axnn.diagnostics.portfolio import Portfolio
-from sparkml_axnn.engine.rows import Keyed, Sums
+from sparkml_axnn.engine.summaries import Keyed, Sums
 from sparkml_axnn.examples.axes import Axis
 from sparkml_axnn.examples.histogram import area_under_curve
 from sparkml_axnn.features.bins import bins_of, parting_edges

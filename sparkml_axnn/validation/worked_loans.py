@@ -63,6 +63,6 @@ def worked_loans(rows: Rows, bundle: Bundle, count: int, seed: int) -> pd.DataFr
 def _draw(bundle: Bundle, count: int, seed: int, batch: pa.RecordBatch) -> _Drawn:
     batch = bundle.rules.scorable(batch)
     matrix = bundle.encoder.encode(batch).matrix
-    offered = np.flatnonzero(bundle.gets_reasons(bundle.to_score(bundle.predictor.predict(matrix))))
+    offered = np.flatnonzero(bundle.gets_reasons(bundle.scores(matrix)))
     lots, first = np.unique(mix(hash_matrix(matrix), seed)[offered], return_index=True)
     return _Drawn(count, {int(lot): batch.take([row]) for lot, row in zip(lots[:count], offered[first], strict=False)})

@@ -2,20 +2,13 @@
 
 from collections.abc import Iterator
 
-import pandas as pd
-
+from sparkml_axnn.plots.bars import code_names
 from sparkml_axnn.plots.performance import shares
 from sparkml_axnn.reporting.blocks import Block, Columns, chart, count, note, table
 from sparkml_axnn.validation.finding import amount, percent
 from sparkml_axnn.validation.job import Validation
 
 _CODES = 20
-
-
-def code_names(lines: pd.DataFrame) -> pd.Series:
-    return (lines["code"] + "  " + lines["text"]).where(
-        lines["code"].notna() & (lines["code"] != lines["text"]), lines["text"]
-    )
 
 
 def blocks(validation: Validation) -> Iterator[Block]:

@@ -128,7 +128,7 @@ def _compare(bundle: Bundle, column: str, batch: pa.RecordBatch) -> _Agreement:
     """Production scores are the probability of whatever the model `predicts`."""
     config = bundle.config
     batch = bundle.rules.scorable(batch)
-    ours = bundle.to_score(bundle.predictor.predict(bundle.encoder.encode(batch).matrix))
+    ours = bundle.scores(bundle.encoder.encode(batch).matrix)
     if config.import_.predicts == "good":
         ours = 1 - ours
     theirs = to_numbers(batch[column], column)

@@ -1,14 +1,14 @@
 """One pass over the training rows: the log-loss, and its gradient and Hessian by slot."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from sparkml_axnn.engine.rows import Batches, threaded
+from sparkml_axnn.engine.batches import Batches, threaded
+from sparkml_axnn.engine.summaries import Sums
 from sparkml_axnn.examples.encoded import Examples
 from sparkml_axnn.examples.split import TRAIN
 from sparkml_axnn.features.bins import find_pieces
@@ -18,18 +18,6 @@ from sparkml_axnn.training.logistic.terms import Term
 
 _BLOCK_ROWS = 2048  # so that the slots of a block stay in cache
 _WORTH_THREADS = 40  # terms
-
-
-@dataclass(frozen=True)
-class Derivatives:
-    loss: float
-    gradient: NDArray[np.float64]
-    half_hessian: NDArray[np.float64]  # It and its transpose sum to the Hessian.
-
-    def __add__(self, other: "Derivatives") -> "Derivatives":
-        return Derivatives(
-            self.loss + other.loss, self.gradient + other.gradient, self.half_hessian + other.half_hessian
-        )
 
 
 class Slots:
@@ -44,7 +32,8 @@ class Slots:
             np.uint32
         )
 
-    def derivatives(self, model: MainEffects, threads: Callable[[], int], batches: Batches) -> Iterator[Derivatives]:
+    def derivatives(self, model: MainEffects, threads: Callable[[], int], batches: Batches) -> Iterator[Sums]:
+        """The loss, the gradient, and a half that sums with its transpose to the Hessian."""
         basis, loss = self.basis, 0.0
         gradient, hessian = np.zeros(self.count), np.zeros((self.count, self.count))
         n_threads = threads() if len(self.of_missing) >= _WORTH_THREADS else 1
@@ -63,7 +52,7 @@ class Slots:
                 orders = weight * (score - label), weight * score * (1 - score)
                 list(threaded(partial(_accumulate, slots, values, *orders, gradient, hessian), shares, n_threads))
         hessian[np.diag_indices_from(hessian)] /= 2
-        yield Derivatives(loss, gradient, hessian)
+        yield Sums((loss, gradient, hessian))
 
 
 @kernel

@@ -107,16 +107,17 @@ class LogisticTrainer:
                 partial(slots.derivatives, _as_model(terms, net @ trial), examples.threads())
             )
             assert found is not None
-            objective = scale * found.loss + lasso @ np.abs(trial) + ridge @ trial**2 / 2
+            loss, slopes, half_hessian = found
+            objective = scale * loss + lasso @ np.abs(trial) + ridge @ trial**2 / 2
             if objective > best_objective * (1 + _TOLERANCE):  # The step overshot.
                 trial = (best + trial) / 2
                 continue
             best, best_objective = trial, objective
-            hessian = coded(np.ascontiguousarray(coded(found.half_hessian).T))
+            hessian = coded(np.ascontiguousarray(coded(half_hessian).T))
             hessian = scale * (hessian + hessian.T)
             # Under a lasso, twin terms make it singular.
             hessian[np.diag_indices_from(hessian)] += ridge + 1e-10 * hessian[0, 0]
-            gradient = scale * coded(found.gradient) + ridge * best
+            gradient = scale * coded(slopes) + ridge * best
             trial = minimise(np.ascontiguousarray(hessian), hessian @ best - gradient, lasso, signs, best)
             if gradient @ (best - trial) + lasso @ (np.abs(best) - np.abs(trial)) <= _TOLERANCE * objective:
                 return net @ trial, passes

@@ -69,6 +69,7 @@ def compare(depth: int, reference: pd.DataFrame | None) -> dict:
         "reference": "tree_path" if reference is None else f"{len(reference):,} rows",
         "ours, s": our_seconds,
         **{f"{name}, s": peers.get(name) for name in ("Woodelf", "pred_contribs", "shap")},
+        "XGBoost's predict, s": timed(partial(booster.inplace_predict, rows))[0],
         "ratio to fastest": min(peers.values()) / our_seconds,
         "Woodelf entry": entry,
         "rows apart from ours by 1e-5": ", ".join(f"{name} {value}" for name, value in differences.items()),

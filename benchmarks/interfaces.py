@@ -1,5 +1,6 @@
 """Seconds to score with reasons through each interface, by case and size."""
 
+from collections import deque
 from collections.abc import Iterator
 from functools import partial
 
@@ -13,18 +14,23 @@ from benchmarks.workload import WORK
 from sparkml_axnn.engine.session import start_spark
 from sparkml_axnn.ml import CreditModel
 
-_SMALL, _MOST_SECONDS = 10_000, 30
+_SMALL, _MOST_SECONDS = 10_000, 12
 
 
 def _sizes(case: Case, model: sa.Model) -> dict[str, int]:
-    """Each is cut to what pandas scores in about `_MOST_SECONDS`, in powers of ten."""
+    """Each is cut to what pandas scores within `_MOST_SECONDS`."""
     loans, n_rows = pd.read_parquet(case.book.path(_SMALL)), 100
     model.score(loans.head(1), contributions=True)
     while (elapsed := timed(partial(model.score, loans.head(n_rows)))[0]) < 0.3 and n_rows < _SMALL:
         n_rows *= 10
-    while elapsed * 10 <= _MOST_SECONDS / 3 and n_rows < case.book.large:
-        n_rows, elapsed = 10 * n_rows, 10 * elapsed
-    return {"one": 1, "small": min(_SMALL, n_rows), "large": min(case.book.large, n_rows)}
+    counts = [own for own in (100, 1000, _SMALL, 100_000, case.book.large) if elapsed * own / n_rows <= _MOST_SECONDS]
+    return {"one": 1, "small": min(_SMALL, max(counts)), "large": max(counts)}
+
+
+def _discard(batches):
+    """The floor under any Python scorer: Spark reads the inputs and hands them over."""
+    deque(batches, maxlen=0)
+    return iter(())
 
 
 def _calls(spark, case: Case, model: sa.Model, n_rows: int) -> dict[str, float]:
@@ -32,6 +38,7 @@ def _calls(spark, case: Case, model: sa.Model, n_rows: int) -> dict[str, float]:
     spark.udf.register("score", model.udf())
     inputs = ", ".join(model.inputs)
     ways = {
+        "Spark alone": lambda loans: loans.select(*model.inputs).mapInArrow(_discard, "nothing int"),
         "Spark": model.score,
         "SQL UDF": lambda loans: spark.sql(f"SELECT loan_id, score(struct({inputs})) FROM {{loans}}", loans=loans),
         "Pipeline": lambda loans: PipelineModel([CreditModel(model)]).transform(loans).select("loan_id", *outputs),

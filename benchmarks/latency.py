@@ -1,7 +1,9 @@
 """One loan's reasons, and how long the program takes to start."""
 
+import os
 import subprocess
 import sys
+import tempfile
 import timeit
 from collections.abc import Iterator
 from functools import partial
@@ -27,7 +29,7 @@ def _process(*arguments: object) -> float:
 
 
 def _row(name: str, model: sa.Model, loans: pd.DataFrame) -> dict:
-    loans = loans[model.score(loans)["reason_1_contribution"].notna()].head(50)
+    loans = loans[model.score(loans)["reason_1_contribution"].notna()].head(15)
     model.save(folder := WORK / "latency-model", overwrite=True)
     loans.head(1).to_parquet(first := WORK / "one-loan.parquet")
     frames = [loans.iloc[[place]] for place in range(len(loans))]
@@ -47,12 +49,20 @@ def run_loans(cases: list[str]) -> Iterator[dict]:
         yield _row(name, sa.load(CASES[name].model()), pd.read_parquet(CASES[name].book.path(100)))
 
 
+def _uncompiled() -> float:
+    workload.loans(1, seed=1).reset_index(names="loan_id").to_parquet(first := WORK / "one-loan.parquet")
+    arguments = [sys.executable, "-c", _FIRST_ROW, model_folder("population"), first]
+    with tempfile.TemporaryDirectory() as cache:
+        return _median([partial(subprocess.run, arguments, env=os.environ | {"NUMBA_CACHE_DIR": cache}, check=True)])
+
+
 def run_start() -> list[dict]:
     (config := WORK / "wrong.yaml").write_text("data: {targte: bad}")
     command = "-m", "sparkml_axnn"
     return [
         {
             "--help, s": _process(*command, "--help"),
+            "a first row with no kernel compiled, s": _uncompiled(),
             "a config error, s": _process(*command, "train", config, "--out", WORK / "none"),
         }
     ]

@@ -17,7 +17,7 @@ from benchmarks.processes import IN_TASKS, command, module, seconds, timed
 from benchmarks.workload import WORK
 
 N_ROWS, DEPTH = 2_000_000, 6
-_XGBOOST_ROWS = (2000, 200_000)  # The first measures its start-up.
+_XGBOOST_ROWS = (2000, 60_000)  # The first measures its start-up.
 _WOODELF_BATCHES = (25_000, 50_000, 125_000, 250_000, 500_000)
 BOOSTER, REFERENCE = WORK / f"depth-{DEPTH}.json", WORK / "reference.parquet"
 

@@ -241,3 +241,7 @@ def test_values_that_never_occur_are_pointed_out(book, caplog):
     sa.train(book, config(data={"special_values": {"since_delq": [-7, -8, -77]}}, decision={"no_score": [rule]}))
     assert "no_score rule N02" in caplog.text
     assert "special value '-77' of 'since_delq'" in caplog.text
+
+
+def test_features_take_the_spelling_that_the_config_gives_them(book, model):
+    assert sa.train(book.rename(columns=str.upper), config()).model_id == model.model_id

@@ -75,7 +75,10 @@ def prepare(rows: Rows, config: Config, *, is_searched: bool) -> Development:
     if config.import_.model_fields_set:
         raise InputError("The config has an `import` section, which training does not use. Remove it, or run `import`.")
     rows.check_cluster(config)
-    rows, left_out = select_rows(rows, config, roles.named_columns(config) + (config.data.features or []))
+    mentioned = filter(rows.has, [*config.data.special_values, *roles.known_columns(config)])
+    rows, left_out = select_rows(
+        rows, config, [*mentioned, *roles.named_columns(config), *(config.data.features or [])]
+    )
     features = roles.choose_features(rows.columns, config)
     splitter = Splitter.of(config, rows, features)
     reference_file = read_reference_file(config, features)

@@ -29,7 +29,7 @@ def _process(*arguments: object) -> float:
 
 
 def _row(name: str, model: sa.Model, loans: pd.DataFrame) -> dict:
-    loans = loans[model.score(loans)["reason_1_contribution"].notna()].head(15)
+    loans = loans[model.score(loans)["reason_1_contribution"].notna()].head(50)
     model.save(folder := WORK / "latency-model", overwrite=True)
     loans.head(1).to_parquet(first := WORK / "one-loan.parquet")
     frames = [loans.iloc[[place]] for place in range(len(loans))]
@@ -46,7 +46,7 @@ def run_loans(cases: list[str]) -> Iterator[dict]:
     loans = workload.loans(300, seed=1).reset_index(names="loan_id")
     yield _row("300 trees of depth 6, 54 features", sa.load(model_folder("population")), loans)
     for name in cases or CASES:
-        yield _row(name, sa.load(CASES[name].model()), pd.read_parquet(CASES[name].book.path(100)))
+        yield _row(name, sa.load(CASES[name].model()), pd.read_parquet(CASES[name].book.path(300)))
 
 
 def _uncompiled() -> float:

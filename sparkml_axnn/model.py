@@ -67,7 +67,7 @@ class Model:
     @property
     def inputs(self) -> list[str]:
         """The columns that scoring computes from."""
-        return self.bundle.inputs
+        return list(self.bundle.inputs)
 
     @property
     def codes(self) -> list[str]:

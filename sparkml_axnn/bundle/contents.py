@@ -27,7 +27,7 @@ class Bundle:
     history: dict[str, Any] = field(default_factory=dict)  # metrics, row counts and the like, which scoring never reads
     native_files: dict[str, bytes] = field(default_factory=dict)  # the predictor in formats for other tools
 
-    @property
+    @cached_property
     def inputs(self) -> list[str]:
         """The columns that scoring computes from."""
         return list(dict.fromkeys(self.encoder.names + self.config.decision.ruled_columns))

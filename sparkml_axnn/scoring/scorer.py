@@ -19,7 +19,7 @@ from sparkml_axnn.reasons.ranking import NO_REASON
 from sparkml_axnn.scoring.layout import output_schema
 from sparkml_axnn.scoring.tally import Tally
 
-_NOISE_TO_SIZE = 1e5
+_NOISE_TO_SIZE, _LARGEST = 1e5, np.finfo(np.float64).max
 _STATUSES = pa.array(["no_score", "scored"])
 
 
@@ -118,17 +118,13 @@ class Scorer:
 
     def _tally(self, results: _Results) -> Tally:
         encoded, names = results.encoded, self.bundle.encoder.names
-        contributions, explainer, margin = (
-            results.figures[0],
-            self._prepared.explainer,
-            results.margin[results.explained],
-        )
-        gaps = np.nan_to_num(np.abs(contributions.sum(axis=0) + explainer.base_value - margin), nan=np.inf)
+        contributions, explainer = results.figures[0], self._prepared.explainer
+        margin = results.margin[results.explained]
+        gaps = np.fmin(np.abs(contributions.sum(axis=0) + explainer.base_value - margin), _LARGEST)  # for NaN too
         # Rounding grows with the terms that were summed, which `noise` measures.
-        sizes = np.maximum(max(1, _NOISE_TO_SIZE * explainer.noise), np.nan_to_num(np.abs(margin), posinf=0))
-        allowed = self.bundle.config.gates.additivity * np.fmax(
-            sizes, np.nan_to_num(np.abs(contributions).max(axis=0), posinf=0)
-        )
+        sizes = np.maximum(np.abs(margin), np.abs(contributions).max(axis=0))
+        sizes = np.maximum(np.where(np.isfinite(sizes), sizes, 0), max(1, _NOISE_TO_SIZE * explainer.noise))
+        allowed = self.bundle.config.gates.additivity * sizes
         without_reason = results.adverse[results.explained] & (results.reasons[0] == NO_REASON)
         return Tally(
             rows=Counter(

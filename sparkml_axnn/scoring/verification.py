@@ -24,6 +24,7 @@ from sparkml_axnn.features.numbers import to_numbers
 from sparkml_axnn.io.csv_output import without_formula_guards
 from sparkml_axnn.io.formats import FORMATS, Request
 from sparkml_axnn.io.reading import open_rows
+from sparkml_axnn.scoring.layout import output_schema
 from sparkml_axnn.scoring.scorer import Scorer
 from sparkml_axnn.scoring.sinks import RUN_RECORD, sink_at
 from sparkml_axnn.scoring.tally import Tally
@@ -76,11 +77,10 @@ def verify_scores(launcher: Launcher, bundle: Bundle, folder: str, loan_id: list
     sink, ids = sink_at(launcher, folder), bundle.config.data.id
     record = _read_record(bundle, sink.record(), folder)
     check_id(bundle, loan_id)
-    scorer = Scorer(bundle, contributions=record.output.contributions)
+    outputs = output_schema(bundle, contributions=record.output.contributions).names
     stored_name = _stored_names(record.output, ids + bundle.inputs, folder)
-    rows = _read_scores(
-        launcher, sink.source(record.output.format), record.output, [*stored_name.values(), *scorer.schema.names]
-    )
+    rows = _read_scores(launcher, sink.source(record.output.format), record.output, [*stored_name.values(), *outputs])
+    scorer = Scorer(bundle, contributions=record.output.contributions, threads=rows.idle_threads)
     findings = rows.fold(partial(_check, scorer, stored_name, loan_id)) or Findings()
 
     if loan_id and not findings.rows:

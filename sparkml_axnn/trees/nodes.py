@@ -1,5 +1,6 @@
 """The flat form of an ensemble, and the one rule that sends rows left or right."""
 
+from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,7 +44,7 @@ class Tiles(NamedTuple):
 
 def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
     """Zeros that start on a cache line, so that no vector load straddles two."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    size = prod(shape) * np.dtype(dtype).itemsize
     raw = np.zeros(size + 64, np.uint8)
     skip = -raw.ctypes.data % 64
     return raw[skip : skip + size].view(dtype).reshape(shape)

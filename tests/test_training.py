@@ -245,3 +245,8 @@ def test_values_that_never_occur_are_pointed_out(book, caplog):
 
 def test_features_take_the_spelling_that_the_config_gives_them(book, model):
     assert sa.train(book.rename(columns=str.upper), config()).model_id == model.model_id
+
+
+def test_another_spelling_never_makes_an_excluded_column_a_feature(book):
+    with pytest.raises(sa.InputError, match="'Branch', which is not a feature"):
+        sa.train(book, bare(data={"id": "loan_id", "exclude": ["branch"], "categorical": ["Branch"]}))

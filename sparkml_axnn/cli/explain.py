@@ -28,9 +28,7 @@ def explain(
     ] = None,
     scale: Annotated[Scale, Option(help="The scale of the curves and interactions.")] = Scale[Settings.scale],
     grid: Annotated[int, Option(min=2, max=MAX_GRID, help="Points on each feature's curve.")] = Settings.grid,
-    top: Annotated[
-        int, Option(min=1, max=60, help="How many features' curves to draw. Tables hold them all.")
-    ] = Settings.top,
+    top: Annotated[int, Option(min=1, max=60, help="How many features' curves to draw.")] = Settings.top,
     repeats: Annotated[
         int, Option(min=1, max=MAX_REPEATS, help="Shuffles for permutation importance.")
     ] = Settings.repeats,

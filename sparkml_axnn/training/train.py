@@ -75,10 +75,7 @@ def prepare(rows: Rows, config: Config, *, is_searched: bool) -> Development:
     if config.import_.model_fields_set:
         raise InputError("The config has an `import` section, which training does not use. Remove it, or run `import`.")
     rows.check_cluster(config)
-    mentioned = filter(rows.has, [*config.data.special_values, *roles.known_columns(config)])
-    rows, left_out = select_rows(
-        rows, config, [*mentioned, *roles.named_columns(config), *(config.data.features or [])]
-    )
+    rows, left_out = select_rows(rows, config, roles.spellings(config, rows.columns))
     features = roles.choose_features(rows.columns, config)
     splitter = Splitter.of(config, rows, features)
     reference_file = read_reference_file(config, features)

@@ -9,7 +9,7 @@ import pyarrow as pa
 from sparkml_axnn.config import Config
 from sparkml_axnn.errors import InputError, listing, suggestion
 from sparkml_axnn.features.dates import readings, without_times
-from sparkml_axnn.features.names import folded_name
+from sparkml_axnn.features.names import bind, folded_name
 from sparkml_axnn.features.numbers import is_numeric, is_text
 from sparkml_axnn.features.profile import FEW_LEVELS, Profile
 
@@ -67,7 +67,7 @@ def known_columns(config: Config) -> list[str]:
 def spellings(config: Config, columns: Sequence[str]) -> list[str]:
     """How the config writes columns' names. A role's spelling wins, or the column could escape that role."""
     required = named_columns(config) + (config.data.features or [])
-    free = set(map(folded_name, columns)) - set(map(folded_name, required))
+    free = set(map(folded_name, columns)) - set(map(folded_name, bind(columns, required)))
     others = [*known_columns(config), *config.data.special_values, *config.gates.ignore, *config.monitoring.ignore]
     return required + [name for name in others if folded_name(name) in free]
 

@@ -24,7 +24,8 @@ def write_parts(rows: SparkRows | Stream, folder: Location) -> None:
     names = names or next(write(iter([pa.RecordBatch.from_pylist([], rows.schema)])))
     for stray in set(folder.entries() or []) - set(names):
         (folder / stray).remove()
-    (folder / "_SUCCESS").write(b"")
+    if folder.renames_folders:  # On an object store it could arrive before the parts.
+        (folder / "_SUCCESS").write(b"")
 
 
 def _write_part(folder: Location, batches: Batches) -> Iterator[list[str]]:

@@ -111,6 +111,7 @@ def test_an_embedded_run_listens_on_loopback_only(loans, tmp_path):
         BIN / "sparkml-axnn",
         "train",
         write_config(tmp_path, config(model={"n_estimators": 200, "early_stopping_rounds": 0})),
+        "--where=true",  # so that Spark starts
     )
     environment, addresses = (
         {"PATH": f"{BIN}:/usr/bin:/bin"}

@@ -254,3 +254,12 @@ def test_pandas_timestamps_are_read_copied_and_verified(cli, score, book, tmp_pa
     assert cli("verify", tmp_path / "m", "--scores", tmp_path / "scores").status == 0
     if file_format == "parquet":
         assert pd.read_parquet(tmp_path / "scores")["as of (EOD)"].tolist() == moments.tolist()
+
+
+def test_an_orc_name_that_spark_cannot_read_is_refused(cli, spark, book, tmp_path):
+    sa.train(book, config(data={"id": None, "exclude": ["loan_id"]})).save(tmp_path / "model")
+    book.assign(**{"x`": 1}).to_parquet(tmp_path / "loans.parquet")
+    spark.read.parquet(str(tmp_path / "loans.parquet")).write.orc(str(tmp_path / "orc"))
+    for data, options in (("loans.parquet", ["--format", "orc"]), ("orc", [])):
+        result = cli("score", tmp_path / "model", "--data", tmp_path / data, "--out", tmp_path / "out", *options)
+        assert (result.status, "ORC column 'x`'" in result.err) == (2, True)

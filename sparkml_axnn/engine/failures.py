@@ -44,6 +44,7 @@ _CAUSES = (
     ),
     (r"Could not read footer for file: (\S+?)\.?\s", "The file {0} is damaged, or not in the format of its name."),
     (_FILE + "Could not read footer", "The file {0} is damaged, or not in the format of its name."),
+    (r"Unmatched quote at '\^`(.+)`'", "Spark cannot read the ORC column '{0}', whose name holds a backtick."),
     (r"(\S+) is not a Parquet file", "The file {0} is damaged, or is not Parquet."),
     (
         r"Parquet column cannot be converted in file (\S+?)\.?\s",

@@ -16,6 +16,10 @@ _FOOTERS_AT_ONCE = 16
 
 
 def write(df: DataFrame, kind: str, folder: str) -> DataFrameReader:
+    if kind == "orc" and (unreadable := [name for name in df.columns if "`" in name]):
+        raise InputError(
+            f"Spark could not read back the ORC column {listing(unreadable)}. Write Parquet, or rename it."
+        )
     df.write.format(kind).save(folder)
     return df.sparkSession.read.format(kind)
 

@@ -35,10 +35,10 @@ def submitted(job: str, *arguments: object) -> list[str]:
     return [str(_BIN / "spark-submit"), f"jobs/{job}.py", *map(str, arguments)]
 
 
-def seconds(process: list[str], statuses: tuple[int, ...] = (0,)) -> float:
+def seconds(process: list[str]) -> float:
     with LOG.open("w") as log:
         elapsed, done = timed(partial(subprocess.run, process, stdout=log, stderr=log))
-    if done.returncode not in statuses:
+    if done.returncode:
         raise RuntimeError(f"{' '.join(process)}\n{LOG.read_text()[-3000:]}")
     return elapsed
 

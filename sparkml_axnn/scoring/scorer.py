@@ -68,7 +68,7 @@ class Scorer:
         margin = bundle.predictor.predict(encoded.matrix)
         score = bundle.to_score(margin)
         adverse = bundle.is_adverse(score)
-        gets_reasons = bundle.gets_reasons(score)
+        gets_reasons = adverse | (bundle.cutoff is None)
         explained = np.flatnonzero(gets_reasons | self.contributions)
         matrix = encoded.matrix if len(explained) == len(margin) else encoded.matrix.T.take(explained, axis=1).T
         figures = prepared.figures(matrix, self._threads)

@@ -127,12 +127,12 @@ def _config_of(config: Config, space: Space, trial: Trial) -> Config:
 def _final_config(config: Config, space: Space, best: Trial, development: Development) -> Config:
     """On the whole budget, however far the search got. With no rows to stop by, it takes its folds' mean rounds."""
     chosen = _config_of(config, space, replace(best, budget=best.budget and config.tuning.budgets(config.model)[-1]))
-    is_boosted = isinstance(chosen.model, XGBoostSettings)
-    if not is_boosted or "rounds" not in best.metrics or development.survey.rows[VALIDATION]:
+    has_rounds = "rounds" in best.metrics and not development.survey.rows[VALIDATION]
+    if not has_rounds or not isinstance(chosen.model, XGBoostSettings):
         return chosen
     # A short trial took longer steps, so its rounds are scaled to cover the same distance.
     tried, given = _config_of(config, space, best).model, chosen.given()
-    assert isinstance(tried, XGBoostSettings) and isinstance(chosen.model, XGBoostSettings)  # noqa: PT018
+    assert isinstance(tried, XGBoostSettings)
     rounds = round(best.metrics["rounds"] * tried.learning_rate / chosen.model.learning_rate)
     given["model"] |= {"n_estimators": rounds, "early_stopping_rounds": 0, "eval_metric": None}
     return load_config(given)
